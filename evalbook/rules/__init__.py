@@ -1,0 +1,1 @@
+"""Pure rules: values, modes, assurance, verdicts and digests."""

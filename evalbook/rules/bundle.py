@@ -1,0 +1,18 @@
+"""The files of a reproducibility bundle."""
+
+from evalbook.rules.values import JsonObject
+
+MANIFEST = "manifest.json"
+REPORT = "report.json"
+SUITE = "suite.json"
+DATASET = "dataset.jsonl"
+RESULTS = "results.jsonl"
+# A line for each line of RESULTS: the case's bodies, or `null` where they were erased.
+OUTPUTS = "outputs.jsonl"
+MEMBERS = (MANIFEST, REPORT, SUITE, DATASET, RESULTS, OUTPUTS)
+ERASED = "null"
+
+
+def manifest_of(body: JsonObject) -> JsonObject:
+    """Taken from the signed body, so that it too can be checked."""
+    return {name: body[name] for name in ("format", "mode", "execution_mode", "repeats", "scorers")}

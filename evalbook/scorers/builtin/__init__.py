@@ -1,0 +1,1 @@
+"""The scorers that ship with EvalBook, a module for each family."""

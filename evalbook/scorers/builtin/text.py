@@ -1,0 +1,156 @@
+"""Scorers that look at an output as text."""
+
+import unicodedata
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from marshmallow import fields
+
+from evalbook.rules.validation import Whole
+from evalbook.rules.values import Json, as_text, excerpt, json_equal
+from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
+from evalbook.scorers.patterns import compile_pattern, valid_pattern
+from evalbook.scorers.settings import Text, Texts, one_of, require_bounds
+
+
+def comparable(value: Json, *, ignore_case: bool = False) -> str:
+    """A value as text in which an accent has one spelling, however it was typed."""
+    text = as_text(value)
+    return unicodedata.normalize("NFC", text.casefold() if ignore_case else text)
+
+
+def continues_word(character: str) -> bool:
+    return character.isalnum() or character == "_"
+
+
+def has_whole_word(text: str, word: str) -> bool:
+    start = text.find(word)
+    while start >= 0:
+        end = start + len(word)
+        if not continues_word(text[start - 1 : start]) and not continues_word(text[end : end + 1]):
+            return True
+        start = text.find(word, start + 1)
+    return False
+
+
+@scorer("exact", version=1)
+@dataclass(frozen=True)
+class Exact(Scorer):
+    """Passes when the output is the expected value."""
+
+    value: str | None = setting(Text(), "The text to match. By default, the expected value.")
+    ignore_case: bool = setting(fields.Boolean(), "Ignore letter case.", default=False)
+    trim: bool = setting(fields.Boolean(), "Ignore white space at both ends.", default=False)
+
+    def score(self, sample: Sample) -> Score:
+        expected = self.value or sample.expected
+        if expected is None:
+            return NO_EXPECTED
+        wanted, got = self._fold(expected), self._fold(sample.output)
+        if wanted == got or json_equal(expected, sample.output):
+            return Score.passed()
+        at = len(commonprefix([wanted, got]))  # noqa: RUF071 (these are not paths)
+        return Score.failed(f"Expected {excerpt(expected, around=at)}, got {excerpt(sample.output, around=at)}.")
+
+    def describe_pass(self, sample: Sample) -> str:
+        return f"The output is {excerpt(sample.output)}"
+
+    def _fold(self, value: Json) -> str:
+        text = comparable(value, ignore_case=self.ignore_case)
+        return text.strip() if self.trim else text
+
+
+@scorer("contains", version=1)
+@dataclass(frozen=True)
+class Contains(Scorer):
+    """Passes when the output contains a text, or any or all of several."""
+
+    value: list[str] | None = setting(Texts(), "What to look for. By default, the expected value.")
+    match: str | None = setting(one_of("all", "any"), "How many of several texts must be there.")
+    ignore_case: bool = setting(fields.Boolean(), "Ignore letter case.", default=False)
+    whole_word: bool = setting(fields.Boolean(), "Do not count a text inside a longer word.", default=False)
+
+    def score(self, sample: Sample) -> Score:
+        wanted = self._wanted(sample)
+        if not wanted or None in wanted:
+            return NO_EXPECTED
+        if not self.value and not all(as_text(item).strip() for item in wanted):
+            return Score.unsupported("The expected text is blank, and any output would contain it.")
+        absent = self._absent(wanted, sample)
+        if not absent or (self.match == "any" and len(absent) < len(wanted)):
+            return Score.passed()
+        return Score.failed(f"The output lacks {_listed(absent)}.")
+
+    def describe_pass(self, sample: Sample) -> str:
+        wanted = self._wanted(sample)
+        absent = self._absent(wanted, sample)
+        return f"The output contains {_listed([item for item in wanted if item not in absent])}"
+
+    def when_negated(self) -> "Contains":
+        """Forbidding several texts forbids each, unless `match: all` says otherwise."""
+        return Contains(self.value, self.match or "any", self.ignore_case, self.whole_word)
+
+    def _wanted(self, sample: Sample) -> list[Json]:
+        return self.value or (sample.expected if isinstance(sample.expected, list) else [sample.expected])
+
+    def _absent(self, wanted: list[Json], sample: Sample) -> list[Json]:
+        text = comparable(sample.output, ignore_case=self.ignore_case)
+        has = has_whole_word if self.whole_word else str.__contains__
+        return [item for item in wanted if not has(text, comparable(item, ignore_case=self.ignore_case))]
+
+
+def _listed(items: list[Json]) -> str:
+    more = f" and {len(items) - 5} more" if len(items) > 5 else ""
+    return ", ".join(excerpt(item) for item in items[:5]) + more
+
+
+@scorer("regex", version=1)
+@dataclass(frozen=True)
+class Regex(Scorer):
+    """Passes when a pattern matches somewhere in the output."""
+
+    pattern: str = setting(Text(required=True, validate=valid_pattern), "A pattern in RE2's syntax.")
+    ignore_case: bool = setting(fields.Boolean(), "Ignore letter case.", default=False)
+
+    def score(self, sample: Sample) -> Score:
+        if self._match(sample.output) is not None:
+            return Score.passed()
+        return Score.failed(f"Nothing matches {excerpt(self.pattern)} in {excerpt(sample.output)}.")
+
+    def always_passes(self) -> bool:
+        # An empty match is found in any text unless the pattern is tied to both ends or to a word's edge.
+        ties = self.pattern.replace("[^", "[").replace("\\A", "^").replace("\\z", "$")
+        return self._match("") is not None and not (("^" in ties and "$" in ties) or "\\B" in ties)
+
+    def describe_pass(self, sample: Sample) -> str:
+        return f"The output contains {excerpt(self._match(sample.output))}"
+
+    def _match(self, output: Json) -> str | None:
+        return compile_pattern(self.pattern, self.ignore_case).first_match(as_text(output))
+
+
+@scorer("length", version=1)
+@dataclass(frozen=True)
+class Length(Scorer):
+    """Passes when the output's length is within bounds."""
+
+    graded = True
+
+    min: int | None = setting(Whole(0, 10**9), "The shortest that passes.")
+    max: int | None = setting(Whole(0, 10**9), "The longest that passes.")
+    unit: str = setting(one_of("characters", "words", "lines"), "What to count.", default="characters")
+
+    def __post_init__(self) -> None:
+        require_bounds(self.min, self.max)
+
+    def score(self, sample: Sample) -> Score:
+        text = comparable(sample.output)
+        length = len(text.split() if self.unit == "words" else text.splitlines() if self.unit == "lines" else text)
+        if self.min is not None and length < self.min:
+            return Score.failed(f"The output has {length:,} {self.unit}; it needs {self.min:,}.", length)
+        if self.max is not None and length > self.max:
+            return Score.failed(f"The output has {length:,} {self.unit}; the most is {self.max:,}.", length)
+        return Score.passed(length)
+
+    def always_passes(self) -> bool:
+        return not self.min and self.max is None

@@ -1,0 +1,61 @@
+"""How a check is written in a suite, and in an example that brings its own."""
+
+from typing import Any
+
+from marshmallow import ValidationError, fields, post_load, validate, validates_schema
+
+from evalbook.rules.modes import ASSURANCES
+from evalbook.rules.validation import Name, StrictSchema, within_limits
+from evalbook.rules.values import JsonObject
+from evalbook.scorers.base import build_scorer
+from evalbook.scorers.selectors import SelectorSchema
+from evalbook.scorers.settings import one_of, share
+
+
+class ExampleCheckSchema(StrictSchema):
+    id = Name(required=True, max_length=100)
+    scorer = fields.String(required=True)
+    config = fields.Dict(load_default=None, validate=within_limits)
+    negate = fields.Boolean(load_default=False)
+    output = fields.Nested(SelectorSchema, load_default=None)
+    expected = fields.Nested(SelectorSchema, load_default=None)
+
+    @validates_schema
+    def _build_scorer(self, check: JsonObject, **_: Any) -> None:
+        if check.get("per_example"):
+            if check["config"]:
+                raise ValidationError("With per_example, each example brings its own config.", "config")
+        elif check["scorer"] is None:
+            raise ValidationError("Name a scorer, or set per_example.", "scorer")
+        else:
+            build_scorer(check["scorer"], check["config"] or {})
+
+    @post_load
+    def _keep_what_was_set(self, check: JsonObject, **_: Any) -> JsonObject:
+        """One spelling for one meaning, so that a form and a file give the same digest."""
+        if check.get("per_example"):
+            check["scorer"] = None
+        else:
+            check["config"] = build_scorer(check["scorer"], check["config"] or {}).config()
+        defaults = {name: field.load_default for name, field in self.load_fields.items()}
+        return {name: value for name, value in check.items() if value not in (defaults[name], {})}
+
+
+class CheckSchema(ExampleCheckSchema):
+    scorer = fields.String(load_default=None)
+    required = fields.Boolean(load_default=True)
+    min_pass_rate = share(load_default=None)
+    confidence = fields.Float(
+        load_default=None,
+        validate=validate.Range(0.5, 0.9999, error="Must be from 0.5 to 0.9999; write 95% as 0.95."),
+    )
+    where = fields.Dict(keys=fields.String(), load_default=None, validate=within_limits)
+    per_example = fields.Boolean(load_default=False)
+    scope = one_of("case", "subject", load_default="case")
+    min_assurance = one_of(*ASSURANCES[2:], load_default=None)
+
+    @validates_schema
+    def _subject_has_no_examples(self, check: JsonObject, **_: Any) -> None:
+        for name in ("where", "per_example"):
+            if check["scope"] == "subject" and check[name]:
+                raise ValidationError("A check of the subject has no examples to choose from.", name)

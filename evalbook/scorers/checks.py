@@ -1,0 +1,136 @@
+"""Applying a suite's checks to a sample. Workers, "try this check" and `verify` all come through here."""
+
+from copy import copy
+from functools import lru_cache
+
+from evalbook.rules.evidence import UNDECIDED, Result
+from evalbook.rules.modes import ASSURANCE_RANK, lowest_assurance
+from evalbook.rules.values import Json, JsonObject, as_text, decode, encode, excerpt
+from evalbook.scorers.base import SCORERS, Sample, Score, build_scorer
+from evalbook.scorers.selectors import Selector
+
+SCORER_ASSURANCE = "independently_observed"
+_NULL_OUTPUT = Score("missing", None, "The output is null.")
+
+
+class Rule:
+    """A scorer with its selectors and `negate`."""
+
+    def __init__(self, definition: JsonObject) -> None:
+        self.negate: bool = definition.get("negate", False)
+        scorer = build_scorer(definition["scorer"], definition.get("config", {}))
+        self.scorer = scorer.when_negated() if self.negate else scorer
+        self.output = Selector(**definition["output"]) if "output" in definition else None
+        self.expected = Selector(**definition["expected"]) if "expected" in definition else None
+
+    def score(self, sample: Sample) -> Score:
+        try:
+            selected = self.select(sample)
+            if isinstance(selected, Score):
+                return selected
+            return self.conclude(self.scorer.score(selected), selected)
+        except Exception as error:  # One odd case must not stop the others.
+            return Score.error(f"The {self.scorer.name} scorer could not finish: {str(error)[:300]}.")
+
+    def select(self, sample: Sample) -> Sample | Score:
+        """The sample that the scorer sees, or the score where a selector finds nothing."""
+        if not (self.output or self.expected):
+            return sample
+        selected = copy(sample)
+        if self.expected and sample.expected is not None:
+            selected.expected = self.expected.select(sample.expected)
+            if selected.expected is None:
+                return Score.unsupported(f"The selector {self.expected} finds nothing in the expected value.")
+        if self.output:
+            selected.output = self.output.select(sample.output)
+            if selected.output is None:
+                reason = f"The selector {self.output} finds nothing in {excerpt(sample.output, around=10**9)}."
+                return Score.unreadable(reason, None if self.scorer.graded else 0.0)
+        return selected
+
+    def conclude(self, score: Score, selected: Sample) -> Score:
+        if not self.negate or not score.negatable or score.status in UNDECIDED:
+            return score
+        value = score.value if self.scorer.graded else float(score.status == "fail")
+        if score.status == "fail":
+            return score._replace(status="pass", value=value, reason=None)
+        reason = f"{self.scorer.describe_pass(selected)}, which this check forbids."
+        return score._replace(status="fail", value=value, reason=reason)
+
+
+@lru_cache(maxsize=4096)
+def _rule_from(definition_json: str) -> Rule:
+    return Rule(decode(definition_json))
+
+
+class Check:
+    """A check of a suite version, ready to apply. `definition` is what CheckSchema loaded."""
+
+    def __init__(self, definition: JsonObject) -> None:
+        self.definition = definition
+        self.id: str = definition["id"]
+        self.required: bool = definition.get("required", True)
+        self.scope: str = definition.get("scope", "case")
+        self.min_pass_rate: float = definition.get("min_pass_rate", 1.0)
+        self.confidence: float | None = definition.get("confidence")
+        self.min_assurance: str | None = definition.get("min_assurance")
+        self.where = {_label(name): _labels(value) for name, value in definition.get("where", {}).items()}
+        self.rule = None if definition.get("per_example") else Rule(definition)
+
+    def applies_to(self, sample: Sample) -> bool:
+        if (self.scope == "subject") != (sample.kind == "subject"):
+            return False
+        if self.where:
+            metadata = {_label(name): value for name, value in sample.metadata.items()}
+            if not all(name in metadata and wanted & _labels(metadata[name]) for name, wanted in self.where.items()):
+                return False
+        return self.rule is not None or any(own["id"] == self.id for own in sample.checks)
+
+    def rules_for(self, sample: Sample) -> list[Rule]:
+        if self.rule:
+            return [self.rule]
+        inherited = {key: self.definition[key] for key in ("output", "expected", "negate") if key in self.definition}
+        return [_rule_from(encode(inherited | own)) for own in sample.checks if own["id"] == self.id]
+
+    def apply(self, sample: Sample) -> Result:
+        if sample.problem or sample.output is None:
+            score = sample.problem or _NULL_OUTPUT
+        elif self.rule:
+            score = self.rule.score(sample)
+        else:
+            score = all_of([rule.score(sample) for rule in self.rules_for(sample)])
+        return self.result(score, _assurance_over(sample.assurance))
+
+    def result(self, score: Score, assurance: str) -> Result:
+        too_weak = self.min_assurance and ASSURANCE_RANK[assurance] < ASSURANCE_RANK[self.min_assurance]
+        if too_weak and score.status not in UNDECIDED:
+            score = Score.unsupported(f"This result is only {assurance}; the check needs {self.min_assurance}.")
+        return Result(score.status, score.value, assurance, score.reason, score.facts, score.detail)
+
+
+def scorer_versions(checks: list[Check]) -> dict[str, int]:
+    """The version of each scorer that these checks can call. Examples may bring any."""
+    used = {name for check in checks for name in ([check.rule.scorer.name] if check.rule else SCORERS)}
+    return {name: SCORERS[name].version for name in sorted(used)}
+
+
+def all_of(scores: list[Score]) -> Score:
+    """One score for several rules that must all hold."""
+    for status in ("fail", *UNDECIDED):
+        if reasons := [score.reason or "" for score in scores if score.status == status]:
+            return Score(status, 0.0 if status == "fail" else None, " ".join(reasons))
+    return Score.passed()
+
+
+@lru_cache
+def _assurance_over(input_assurance: str) -> str:
+    return lowest_assurance([SCORER_ASSURANCE, input_assurance])
+
+
+def _label(value: Json) -> str:
+    # Spreadsheets give "Law", "law " and "LAW"; leaving one out of the count could hide its failure.
+    return as_text(value).strip().casefold()
+
+
+def _labels(value: Json) -> set[str]:
+    return {_label(item) for item in (value if isinstance(value, list) else [value])}

@@ -1,0 +1,93 @@
+"""Selectors pick the part of a value that a check scores."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from marshmallow import ValidationError, fields, validates_schema
+
+from evalbook.rules.validation import StrictSchema
+from evalbook.rules.values import Json, as_text, parse
+from evalbook.scorers.patterns import compile_pattern, valid_pattern
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathQuery
+
+NOTHING = object()
+
+
+@cache
+def _environment() -> "JSONPathEnvironment":
+    from jsonpath_rfc9535 import JSONPathEnvironment
+    from jsonpath_rfc9535.function_extensions import Search
+
+    class OnRe2(Search):
+        def __init__(self, *, whole: bool) -> None:
+            self.whole = whole
+
+        def __call__(self, string: object, pattern: object) -> bool:
+            if not isinstance(string, str) or not isinstance(pattern, str):
+                return False
+            compiled = compile_pattern(pattern)
+            return compiled.matches_whole(string) if self.whole else compiled.first_match(string) is not None
+
+    environment = JSONPathEnvironment()
+    environment.function_extensions.update(match=OnRe2(whole=True), search=OnRe2(whole=False))
+    return environment
+
+
+@lru_cache(maxsize=1024)
+def compile_path(path: str) -> "JSONPathQuery":
+    """A JSONPath (RFC 9535). The leading `$.` may be left off."""
+    from jsonpath_rfc9535 import JSONPathError
+
+    root = "" if path.startswith("$") else "$" if path.startswith("[") else "$."
+    try:
+        return _environment().compile(root + path)
+    except (JSONPathError, RecursionError, ValueError) as error:
+        raise ValidationError(f"This is not a JSONPath: {error}.") from None
+
+
+def valid_path(path: str) -> None:
+    compile_path(path)
+
+
+def find_path(path: str, value: Json) -> Any:
+    """The value at a path that names one place, the list of matches of any other path, or NOTHING."""
+    query = compile_path(path)
+    found = query.find(value).values()
+    if not found:
+        return NOTHING
+    return found[0] if query.singular_query() else found
+
+
+class SelectorSchema(StrictSchema):
+    path = fields.String(validate=valid_path, metadata={"description": "A JSONPath, applied first."})
+    regex = fields.String(validate=valid_pattern, metadata={"description": "Takes the last match's group."})
+
+    @validates_schema
+    def _require_one(self, selector: dict[str, str], **_: Any) -> None:
+        if not any(selector.values()):
+            raise ValidationError("Give a regex, a path or both.")
+
+
+@dataclass(frozen=True)
+class Selector:
+    path: str | None = None
+    regex: str | None = None
+
+    def select(self, value: Json) -> Json:
+        """The selected part, or None where there is none."""
+        if self.path:
+            if isinstance(value, str):
+                # Models return JSON as text. A path finds nothing in any other text.
+                with suppress(ValueError):
+                    value = parse(value)
+            value = find_path(self.path, value)
+        if value is NOTHING or value is None:
+            return None
+        return compile_pattern(self.regex).last_group(as_text(value)) if self.regex else value
+
+    def __str__(self) -> str:
+        return " then ".join(f"“{part}”" for part in (self.path, self.regex) if part)
