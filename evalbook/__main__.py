@@ -1,0 +1,3 @@
+from evalbook.cli import main
+
+main(prog_name="evalbook")

@@ -1,0 +1,65 @@
+"""Passwords, and the throttle on guessing them."""
+
+from datetime import timedelta
+from functools import cache
+
+from sqlalchemy import ColumnElement, delete, func, select
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from evalbook.accounts.models import Person, SignInAttempt
+from evalbook.platform.database import add, changed_rows, db, transaction
+from evalbook.platform.secrets import hash_token, new_token
+from evalbook.rules.refusal import Refusal
+from evalbook.rules.times import now
+
+THROTTLE_MINUTES = 15
+# One address locks only itself out, so that a stranger cannot easily keep a person from signing in.
+_MOST_PER_PAIR, _MOST_PER_EMAIL, _MOST_PER_ADDRESS = 5, 50, 100
+
+
+@cache
+def _nobodys_hash() -> str:
+    return generate_password_hash(new_token("nobody"))
+
+
+def sign_in(email: str, password: str, address: str) -> Person:
+    email = email.strip().lower()
+    same_email, same_address = SignInAttempt.email_hash == hash_token(email), SignInAttempt.address == address
+    with transaction():
+        changed_rows(
+            delete(SignInAttempt).where(SignInAttempt.created_at < now() - timedelta(minutes=THROTTLE_MINUTES))
+        )
+        if (
+            _attempts(same_email & same_address) >= _MOST_PER_PAIR
+            or _attempts(same_email) >= _MOST_PER_EMAIL
+            or _attempts(same_address) >= _MOST_PER_ADDRESS
+        ):
+            message = f"There were too many attempts. Try again in {THROTTLE_MINUTES} minutes."
+            raise Refusal("TOO_MANY_ATTEMPTS", message, status=429)
+        # Counted before the slow comparison, so that guesses sent together are counted too.
+        add(SignInAttempt(email_hash=hash_token(email), address=address))
+
+    person = db.session.scalar(select(Person).filter_by(email=email)) if email.isprintable() else None
+    # An unknown address takes as long as a wrong password.
+    matches = check_password_hash((person and person.password_hash) or _nobodys_hash(), password)
+    if person is None or not matches:
+        raise Refusal("WRONG_PASSWORD", "The e-mail address or the password is wrong.", status=401)
+    with transaction():
+        changed_rows(delete(SignInAttempt).where(same_email, same_address))
+    return person
+
+
+def _attempts(condition: ColumnElement[bool]) -> int:
+    return db.session.scalars(select(func.count()).where(condition)).one()
+
+
+def set_password(person: Person, password: str) -> None:
+    """This also ends every session of the person."""
+    password_hash = generate_password_hash(password)
+    with transaction():
+        person.password_hash, person.session_token = password_hash, new_token("session")
+
+
+def end_sessions(person: Person) -> None:
+    with transaction():
+        person.session_token = new_token("session")

@@ -1,0 +1,47 @@
+"""Putting the application together."""
+
+from flask import Flask, Response
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from evalbook.api import install_api
+from evalbook.api.routing import refusal_response
+from evalbook.platform.app import create_base_app
+from evalbook.platform.database import db
+from evalbook.platform.errors import as_refusal
+from evalbook.platform.serving import IdConverter, json_response
+from evalbook.platform.settings import Settings
+
+# Routes that read a large body raise this for their own request, once they know who is sending it.
+_DEFAULT_BODY_BYTES = 2_000_000
+
+
+def create_api_app(settings: Settings) -> Flask:
+    """Everything but the pages, which commands do not need."""
+    app = create_base_app(settings)
+    app.config["MAX_CONTENT_LENGTH"] = _DEFAULT_BODY_BYTES
+    app.url_map.converters["id"] = IdConverter
+    app.register_error_handler(Exception, lambda error: refusal_response(as_refusal(error)))
+    app.add_url_rule("/healthz", view_func=healthz)
+    install_api(app)
+    return app
+
+
+def create_app(settings: Settings | None = None) -> Flask:
+    from evalbook.web import install_pages
+    from evalbook.web.shell import is_page_request, refusal_page
+
+    app = create_api_app(settings or Settings.from_environment())
+    install_pages(app)
+
+    @app.errorhandler(Exception)
+    def refuse(error: Exception) -> ResponseReturnValue:
+        refusal = as_refusal(error)
+        return refusal_page(refusal) if is_page_request() else refusal_response(refusal)
+
+    return app
+
+
+def healthz() -> Response:
+    db.session.execute(select(1))
+    return json_response({"status": "ok"})

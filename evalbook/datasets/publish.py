@@ -1,0 +1,59 @@
+"""Publishing a dataset version."""
+
+from sqlalchemy import select
+
+from evalbook.accounts.access import Actor
+from evalbook.datasets.drafts import Draft, discard_draft
+from evalbook.datasets.models import Dataset, DatasetVersion
+from evalbook.files.fields import EXAMPLE_FIELDS, FieldMap, MappedTable
+from evalbook.files.records import Records
+from evalbook.files.table import Table
+from evalbook.platform.bulk import insert_if_absent
+from evalbook.platform.database import db, lock, transaction
+from evalbook.rules.refusal import Refusal, invalid_field
+
+
+def example_records(table: Table, fields: FieldMap) -> Records:
+    mapped = MappedTable(table, EXAMPLE_FIELDS, fields)
+    if not mapped.mapping.keys() & {"input", "expected", "output"}:
+        problem = f"Say which column of {table.name} is the input. It has: {', '.join(table.columns[:30])}."
+        raise invalid_field("fields.input", problem, "UNKNOWN_COLUMN")
+    return Records.from_table(mapped)
+
+
+def publish_dataset(
+    actor: Actor, name: str, records: Records, *, note: str = "", edit_of: DatasetVersion | None = None
+) -> DatasetVersion:
+    """Add a version to the dataset of this name, making the dataset if it is new.
+
+    Content that the dataset already has gives that version again, so this is safe to repeat. An edit
+    always makes a new version, and is refused if `edit_of` is no longer the latest.
+    """
+    actor.require("member", "save a dataset")
+    draft = Draft(actor, records, note)
+    try:
+        figures = draft.write()
+        with transaction():
+            draft.hold()
+            insert_if_absent(Dataset, project_id=actor.project_id, name=name)
+            dataset = db.session.scalars(actor.select(Dataset).filter_by(name=name)).one()
+            lock(dataset)
+            if edit_of is None:
+                content = {key: figures[key] for key in ("digest", "outputs_digest", "has_own_ids")}
+                twins = select(DatasetVersion).filter_by(dataset_id=dataset.id, **content)
+                if twin := db.session.scalar(twins.order_by(DatasetVersion.number.desc()).limit(1)):
+                    return twin
+            elif edit_of.number != dataset.latest_number:
+                message = f"Version {dataset.latest_number} was saved meanwhile. Make the change there."
+                raise Refusal("EDIT_CONFLICT", message, status=409)
+            else:
+                figures["has_own_ids"] = edit_of.has_own_ids
+            version = db.session.get_one(DatasetVersion, draft.id)
+            dataset.latest_number += 1
+            published = {"dataset_id": dataset.id, "number": dataset.latest_number, "draft_until": None}
+            for column, value in (figures | published).items():
+                setattr(version, column, value)
+            return version
+    finally:
+        # Does nothing once the draft is published.
+        discard_draft(draft.id)

@@ -1,0 +1,71 @@
+"""Finding dataset versions and reading their examples."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Row, Select, select
+
+from evalbook.accounts.access import Actor
+from evalbook.datasets.models import Dataset, DatasetVersion, Example, ExampleOutput
+from evalbook.platform.bulk import fetch_rows, stream_rows
+from evalbook.platform.database import db
+from evalbook.platform.paging import Page
+from evalbook.rules.refusal import not_found
+from evalbook.rules.values import JsonObject, decode
+
+EXAMPLE_VALUES = (Example.input_json, Example.expected_json, Example.metadata_json, Example.checks_json)
+
+
+def get_dataset_version(actor: Actor, dataset_id: int, number: int | None = None) -> DatasetVersion:
+    """With no number, the latest."""
+    dataset = actor.get(Dataset, dataset_id)
+    query = select(DatasetVersion).filter_by(dataset_id=dataset.id, number=number or dataset.latest_number)
+    version = db.session.scalar(query)
+    if version is None:
+        raise not_found("dataset version")
+    return version
+
+
+def select_examples(version_id: int) -> Select[*tuple[Any, ...]]:
+    """Rows of position, key and EXAMPLE_VALUES."""
+    return select(Example.position, Example.key, *EXAMPLE_VALUES).filter_by(version_id=version_id)
+
+
+def page_examples(version: DatasetVersion, *, after: int | None = None, limit: int = 50) -> Page[JsonObject]:
+    query = select_examples(version.id).where(Example.position > (after or 0))
+    rows = fetch_rows(query.order_by(Example.position).limit(limit))
+    more = bool(rows) and rows[-1].position < version.example_count
+    return Page(as_examples(version.id, rows), rows[-1].position if more else None)
+
+
+def stream_examples(version_id: int) -> Iterator[JsonObject]:
+    for rows in stream_rows(select_examples(version_id), Example.position):
+        yield from as_examples(version_id, rows)
+
+
+def as_examples(version_id: int, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[JsonObject]:
+    """Rows of `select_examples` as the API shows them. Only one that came with outputs has `outputs`."""
+    examples = {
+        position: {
+            "id": key,
+            "input": decode(input_json),
+            "expected": decode(expected_json),
+            "metadata": decode(metadata_json),
+            "checks": decode(checks_json),
+        }
+        for position, key, input_json, expected_json, metadata_json, checks_json in rows
+    }
+    outputs = (
+        select(ExampleOutput.position, ExampleOutput.repeat, ExampleOutput.output_json)
+        .where(ExampleOutput.version_id == version_id, ExampleOutput.position.in_(examples))
+        .order_by(ExampleOutput.position, ExampleOutput.repeat)
+    )
+    for position, repeat, output_json in fetch_rows(outputs):
+        examples[position].setdefault("outputs", []).append({"repeat": repeat, "output": decode(output_json)})
+    return list(examples.values())
+
+
+def as_records(example: JsonObject) -> list[JsonObject]:
+    """An example as the rows that would import as it: one for each of its outputs."""
+    fields = {name: value for name, value in example.items() if name != "outputs"}
+    return [fields | output for output in example.get("outputs") or [{}]]

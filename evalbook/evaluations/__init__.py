@@ -1,0 +1,1 @@
+"""Admitting an evaluation, obtaining its outputs and scoring its cases."""

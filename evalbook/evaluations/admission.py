@@ -1,0 +1,39 @@
+"""What is asked for when an evaluation starts, whichever door it comes through."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from evalbook.evaluations.batches import OutputBatch
+from evalbook.rules.values import JsonObject
+from evalbook.suites.models import SuiteVersion
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A peer that asks. `key` scopes its gates and idempotency keys; its reports carry the rest."""
+
+    key: str
+    organization_id: int
+    description: JsonObject
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admission:
+    version: SuiteVersion
+    mode: str = "offline"
+    execution_mode: str | None = None
+    subject: JsonObject = field(default_factory=dict)
+    repeats: int | None = None
+    deadline: datetime | None = None
+    label: str | None = None
+
+    outputs: OutputBatch | None = None
+    more: bool = False
+    binding_id: int | None = None
+    trace_ids: list[str] | None = None
+
+    origin: Origin | None = None
+    context: JsonObject | None = None
+    # A second admission with the same key gets the first's evaluation, if the digests agree.
+    idempotency_key: str | None = None
+    request_digest: str | None = None

@@ -1,0 +1,165 @@
+"""Admitting an evaluation: pinning its suite, making its cases and queueing it."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.exc import IntegrityError
+
+from evalbook.accounts.access import Actor
+from evalbook.accounts.idempotency import key_reused
+from evalbook.evaluations.admission import Admission
+from evalbook.evaluations.dispatch import enqueue_evaluation
+from evalbook.evaluations.execution_modes import execution_mode_named
+from evalbook.evaluations.models import Case, Evaluation, Output, StagedBatch
+from evalbook.platform.bulk import delete_in_chunks
+from evalbook.platform.database import add, changed_rows, db, lock, transaction
+from evalbook.platform.secrets import hash_token
+from evalbook.rules.digests import canonical, digest_of
+from evalbook.rules.limits import MAX_SUBJECT_BYTES
+from evalbook.rules.refusal import Refusal, invalid_field
+from evalbook.rules.times import now
+from evalbook.rules.values import JsonObject
+
+GATE_DEADLINE, DEFAULT_DEADLINE = timedelta(hours=2), timedelta(hours=24)
+_MODE_OF_FIELD = {
+    "outputs": "existing_outputs",
+    "more": "existing_outputs",
+    "binding_id": "http_target",
+    "trace_ids": "trace_replay",
+}
+
+
+def admit_evaluation(actor: Actor, admission: Admission) -> Evaluation:
+    """Nobody sees the evaluation until its last transaction, and a refusal leaves nothing behind."""
+    actor.require("member", "run a suite")
+    if earlier := _admitted_before(actor, admission):
+        return earlier
+    _require_mode(admission)
+    execution_mode, origin = _execution_mode(admission), admission.origin
+    subject_digest, deadline = _subject_digest(admission.subject), _deadline(admission)
+    source = execution_mode_named(execution_mode)(actor, admission)
+    with transaction():
+        evaluation = add(
+            Evaluation(
+                project_id=actor.project_id,
+                suite_id=admission.version.suite_id,
+                suite_version_id=admission.version.id,
+                status="admitting",
+                mode=admission.mode,
+                execution_mode=execution_mode,
+                settings=source.settings,
+                subject=admission.subject,
+                subject_digest=subject_digest,
+                repeats=source.repeats,
+                label=admission.label,
+                deadline=deadline,
+                origin_key=origin.key if origin else "",
+                origin=origin and origin.description,
+                organization_id=(origin or actor).organization_id,
+                context=admission.context,
+                created_by=actor.name,
+            )
+        )
+        evaluation_id = evaluation.id
+    try:
+        _publish(evaluation, admission, source.add_cases(evaluation))
+    except BaseException as error:
+        discard_admission(evaluation_id)
+        # Of several requests with one key, the database lets one publish.
+        if isinstance(error, IntegrityError) and (earlier := _admitted_before(actor, admission)):
+            return earlier
+        raise
+    return evaluation
+
+
+def _publish(evaluation: Evaluation, admission: Admission, cases: int) -> None:
+    with transaction():
+        lock(evaluation)
+        if evaluation.ending:
+            raise Refusal("ADMISSION_ABANDONED", "Admission stalled and was given up. Try again.", status=409)
+        if any(check.scope == "subject" for check in admission.version.checks):
+            add(Case(evaluation_id=evaluation.id, kind="subject", key="subject", repeat=1, state="queued"))
+            cases += 1
+        evaluation.status, evaluation.total = "queued", cases
+        if admission.idempotency_key:
+            evaluation.idempotency_key = hash_token(admission.idempotency_key)
+            evaluation.request_digest = admission.request_digest
+        enqueue_evaluation(evaluation)
+
+
+def _admitted_before(actor: Actor, admission: Admission) -> Evaluation | None:
+    if not admission.idempotency_key:
+        return None
+    earlier = db.session.scalar(
+        actor.select(Evaluation).filter_by(
+            origin_key=admission.origin.key if admission.origin else "",
+            idempotency_key=hash_token(admission.idempotency_key),
+        )
+    )
+    if earlier and earlier.request_digest != admission.request_digest:
+        raise key_reused()
+    return earlier
+
+
+def _require_mode(admission: Admission) -> None:
+    version, mode = admission.version, admission.mode
+    if mode not in version.modes:
+        problem = f"Version {version.number} does not list {mode}. Use one of: {', '.join(version.modes)}."
+        raise invalid_field("mode", problem, "MODE_NOT_APPLICABLE")
+    if mode == "release_gate" and not admission.subject:
+        raise invalid_field("subject", "A release gate needs a subject: what is being released.", "SUBJECT_REQUIRED")
+    if mode == "release_gate" and not version.activated_by_admin:
+        problem = f"Only a version that an admin activated can gate a release, and version {version.number} was not."
+        raise invalid_field("suite", problem, "VERSION_NOT_ACTIVATED")
+
+
+def _execution_mode(admission: Admission) -> str:
+    """The one that was asked for, or the default. Other fields must fit it; they never choose it."""
+    is_commit = admission.subject.get("kind") == "repository_change"
+    chosen = admission.execution_mode or ("repository_change" if is_commit else "existing_outputs")
+    if is_commit != (chosen == "repository_change"):
+        raise _mismatch("subject", "A subject of kind repository_change goes with that execution mode, and no other.")
+    if chosen == "managed_prompt":
+        raise _mismatch("execution_mode", "managed_prompt is started as an experiment or in the playground.")
+    for name, needed in _MODE_OF_FIELD.items():
+        given = getattr(admission, name) not in (None, False)
+        if given and chosen != needed:
+            raise _mismatch(name, f"This belongs to execution_mode {needed}, not to {chosen}.")
+    for name in ("binding_id", "trace_ids"):
+        if chosen == _MODE_OF_FIELD[name] and getattr(admission, name) is None:
+            raise _mismatch(name, f"The execution mode {chosen} needs this.")
+    return chosen
+
+
+def _mismatch(field: str, problem: str) -> Refusal:
+    return invalid_field(field, problem, "EXECUTION_MODE_MISMATCH")
+
+
+def _subject_digest(subject: JsonObject) -> str:
+    try:
+        content = canonical(subject)
+    except ValueError as error:
+        raise invalid_field("subject", f"This cannot be digested as RFC 8785 JSON: {error}.") from None
+    if len(content) > MAX_SUBJECT_BYTES:
+        raise invalid_field("subject", f"A subject may have at most {MAX_SUBJECT_BYTES:,} bytes.", "TOO_LARGE")
+    return digest_of(content)
+
+
+def _deadline(admission: Admission) -> datetime:
+    if admission.deadline is None:
+        return now() + (GATE_DEADLINE if admission.mode == "release_gate" else DEFAULT_DEADLINE)
+    if admission.deadline <= now():
+        raise invalid_field("deadline", "This time has already passed.", "DEADLINE_PASSED")
+    return admission.deadline
+
+
+def discard_admission(evaluation_id: int) -> None:
+    with transaction():
+        unpublished = update(Evaluation).filter_by(id=evaluation_id, status="admitting")
+        if not changed_rows(unpublished.values(ending="failed")):
+            return
+    delete_in_chunks(Output, Output.case_id.in_(select(Case.id).filter_by(evaluation_id=evaluation_id)))
+    delete_in_chunks(Case, Case.evaluation_id == evaluation_id)
+    with transaction():
+        changed_rows(delete(StagedBatch).filter_by(evaluation_id=evaluation_id))
+        changed_rows(delete(Evaluation).filter_by(id=evaluation_id))

@@ -1,0 +1,67 @@
+"""What an execution mode does at admission and in a worker."""
+
+from typing import ClassVar
+
+from sqlalchemy import insert, literal, select, true, union_all
+
+from evalbook.accounts.access import Actor
+from evalbook.datasets.models import Example
+from evalbook.evaluations.admission import Admission
+from evalbook.evaluations.models import Case, Evaluation
+from evalbook.evaluations.read import LoadedCase
+from evalbook.platform.bulk import CHUNK_ROWS
+from evalbook.platform.database import changed_rows, transaction
+from evalbook.rules.limits import MAX_CASES
+from evalbook.rules.refusal import invalid_field
+from evalbook.rules.values import JsonObject
+
+# SQLite joins at most 500 SELECTs in one UNION.
+_REPEATS_PER_STATEMENT = 250
+
+
+class ExecutionMode:
+    """An instance serves one admission. Workers use only the class."""
+
+    # The assurance of the outputs that it obtains.
+    assurance: ClassVar[str] = "reported"
+
+    def __init__(self, actor: Actor, admission: Admission) -> None:
+        """Refuse here whatever does not fit, before anything is stored."""
+        self.actor, self.admission = actor, admission
+        self.repeats = admission.repeats or 1
+        self.settings: JsonObject = {}
+
+    def add_cases(self, evaluation: Evaluation) -> int:
+        """Insert every case but the subject's, and count them."""
+        return add_example_cases(evaluation, "queued")
+
+    @classmethod
+    def obtain(cls, evaluation: Evaluation, cases: list[LoadedCase]) -> None:
+        """Give an output to each of these claimed cases, which have none. Any left without is missing."""
+
+
+def add_example_cases(evaluation: Evaluation, state: str) -> int:
+    """A case for each example and repeat, with an example's repeats next to each other."""
+    version, repeats, evaluation_id = evaluation.suite_version, evaluation.repeats, evaluation.id
+    dataset = version.dataset_version
+    if dataset is None or all(check.scope == "subject" for check in version.checks):
+        return 0
+    dataset_id, examples = dataset.id, dataset.example_count
+    if examples * repeats > MAX_CASES:
+        raise invalid_field("repeats", f"An evaluation may have at most {MAX_CASES:,} cases.", "TOO_LARGE")
+    selects = [select(literal(repeat).label("repeat")) for repeat in range(1, repeats + 1)]
+    groups = (selects[i : i + _REPEATS_PER_STATEMENT] for i in range(0, repeats, _REPEATS_PER_STATEMENT))
+    numbers = union_all(*(select(union_all(*group).subquery()) for group in groups)).subquery()
+    cases = (
+        select(literal(evaluation_id), literal("example"), literal(state), Example.key, Example.position, numbers)
+        .join_from(Example, numbers, true())
+        .where(Example.version_id == dataset_id)
+        .order_by(Example.position, numbers.c.repeat)
+    )
+    columns = ["evaluation_id", "kind", "state", "key", "position", "repeat"]
+    step = 2 * CHUNK_ROWS // repeats
+    for first in range(1, examples + 1, step):
+        with transaction():
+            chunk = cases.where(Example.position.between(first, first + step - 1))
+            changed_rows(insert(Case).from_select(columns, chunk))
+    return examples * repeats

@@ -1,0 +1,113 @@
+"""Leases: how a job holds cases, and how they come back when it dies."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from flask import current_app
+from sqlalchemy import delete, select, update
+from sqlalchemy.exc import OperationalError
+
+from evalbook.evaluations.dispatch import end_early
+from evalbook.evaluations.models import Case, Evaluation, Lease
+from evalbook.platform.database import add, changed_rows, db, lock, transaction
+from evalbook.platform.settings import current_settings
+from evalbook.rules.times import now
+
+log = logging.getLogger(__name__)
+MOST_INTERRUPTIONS = 5
+
+
+class LeaseLost(Exception):
+    """The job's cases were given to another, so it must drop what it has."""
+
+
+def _expiry() -> datetime:
+    return now() + timedelta(seconds=current_settings().lease_seconds)
+
+
+@contextmanager
+def fenced(lease_id: int) -> Iterator[None]:
+    """A transaction that commits only while the lease is held, and renews it."""
+    with transaction():
+        if not changed_rows(update(Lease).filter_by(id=lease_id).values(expires_at=_expiry())):
+            raise LeaseLost
+        yield
+
+
+@contextmanager
+def hold_lease(evaluation_id: int) -> Iterator[int]:
+    """Take a lease, keep renewing it, and give back its unfinished cases on leaving."""
+    with transaction():
+        lease_id = add(Lease(evaluation_id=evaluation_id, expires_at=_expiry())).id
+    context, released = current_app.app_context(), threading.Event()
+
+    def keep_renewing() -> None:
+        with context:
+            while not released.wait(current_settings().lease_seconds / 4):
+                try:
+                    with fenced(lease_id):
+                        pass
+                except LeaseLost:
+                    return
+                except OperationalError as error:
+                    log.warning("Lease %s could not be renewed: %s", lease_id, error)
+
+    threading.Thread(target=keep_renewing, daemon=True).start()
+    interrupted = True
+    try:
+        yield lease_id
+        interrupted = False
+    except LeaseLost:
+        log.warning("Lease %s on evaluation %s was lost. Another job has its cases.", lease_id, evaluation_id)
+    finally:
+        released.set()
+        release_lease(lease_id, interrupted=interrupted)
+
+
+def release_lease(lease_id: int, *, interrupted: bool, only_if_expired: bool = False) -> None:
+    doomed = delete(Lease).filter_by(id=lease_id)
+    if only_if_expired:
+        doomed = doomed.where(Lease.expires_at < now())
+    with transaction():
+        evaluation_id = db.session.scalar(doomed.returning(Lease.evaluation_id))
+        if evaluation_id is None:
+            return
+        held = update(Case).filter_by(evaluation_id=evaluation_id, state="leased", lease_id=lease_id)
+        changed_rows(held.values(state="queued", lease_id=None))
+        if interrupted:
+            evaluation = db.session.get_one(Evaluation, evaluation_id)
+            lock(evaluation)
+            evaluation.interruptions += 1
+            if evaluation.interruptions >= MOST_INTERRUPTIONS:
+                reason = f"{MOST_INTERRUPTIONS} workers in a row stopped without progress; see the server's log."
+                end_early(evaluation, "failed", reason)
+
+
+def due_states(evaluation: Evaluation) -> tuple[str, ...]:
+    """The states of the cases that a job may claim now."""
+    return ("queued",) if evaluation.accepts_outputs else ("queued", "waiting")
+
+
+def has_due_cases(evaluation: Evaluation) -> bool:
+    due = select(Case.id).where(Case.evaluation_id == evaluation.id, Case.state.in_(due_states(evaluation)))
+    return db.session.scalar(due.limit(1)) is not None
+
+
+def claim_cases(lease_id: int, evaluation: Evaluation, most: int) -> list[int]:
+    """The ids of up to `most` due cases, now held by this lease."""
+    claimed: list[int] = []
+    with fenced(lease_id):
+        for state in due_states(evaluation):
+            due = select(Case.id).filter_by(evaluation_id=evaluation.id, state=state).order_by(Case.id)
+            # Materialized, or PostgreSQL may run the limited query more than once.
+            chosen = due.limit(most - len(claimed)).with_for_update(skip_locked=True, key_share=True).cte()
+            claim = update(Case).where(Case.id.in_(select(chosen.prefix_with("MATERIALIZED"))))
+            claim = claim.values(state="leased", lease_id=lease_id)
+            claimed += db.session.connection().scalars(claim.returning(Case.id))
+        if claimed and evaluation.started_at is None:
+            starting = update(Evaluation).filter_by(id=evaluation.id, status="queued")
+            changed_rows(starting.values(status="running", started_at=now()))
+    return sorted(claimed)

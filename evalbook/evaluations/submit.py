@@ -1,0 +1,135 @@
+"""Storing submitted outputs. A batch counts in full or not at all, however many transactions it takes."""
+
+import time
+from array import array
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import delete, select, update
+
+from evalbook.accounts.access import Actor
+from evalbook.evaluations.batches import OutputBatch, SubmittedOutput
+from evalbook.evaluations.dispatch import enqueue_evaluation
+from evalbook.evaluations.models import Case, Evaluation, Output, StagedBatch
+from evalbook.evaluations.read import OUTPUT_VALUES
+from evalbook.platform.bulk import CHUNK_ROWS, delete_in_chunks, fetch_rows, insert_if_absent, insert_rows
+from evalbook.platform.database import changed_rows, db, lock, transaction
+from evalbook.rules.evidence import StoredOutput
+from evalbook.rules.refusal import Refusal
+from evalbook.rules.times import now
+from evalbook.rules.values import decode, excerpt, json_equal
+
+_STAGED_LIFE = timedelta(seconds=45)
+_COLUMNS = ("case_id", "batch_id", "execution_mode", "assurance", *StoredOutput._fields[:5])
+
+
+def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, more: bool) -> None:
+    """Without `more` this is the last batch, and cases that still have no output become missing."""
+    actor.require("member", "submit outputs")
+    if evaluation.execution_mode != "existing_outputs":
+        message = f"Outputs can be submitted only in existing_outputs, not in {evaluation.execution_mode}."
+        raise Refusal("EXECUTION_MODE_MISMATCH", message)
+    staged_id = _wait_for_turn(evaluation.id)
+    try:
+        case_ids = array("q")
+        for chunk in batch.joined(evaluation.suite_version.dataset_version):
+            rows = _new_rows(evaluation, batch, chunk, staged_id)
+            case_ids.extend(row[0] for row in rows)
+            with transaction():
+                _hold(staged_id)
+                insert_rows(Output, _COLUMNS, rows)
+        with transaction():
+            _hold(staged_id)
+            lock(evaluation)
+            if case_ids:
+                _require_open(evaluation)
+            changed_rows(delete(StagedBatch).filter_by(id=staged_id))
+            evaluation.accepts_outputs = evaluation.accepts_outputs and more
+            evaluation.notes = list(dict.fromkeys([*evaluation.notes, *batch.notes]))
+    except BaseException:
+        discard_batch(staged_id)
+        raise
+    # Once no more can come every waiting case is due. Until then, these ones can be scored early.
+    for first in range(0, len(case_ids) if more else 0, CHUNK_ROWS):
+        arrived = Case.id.in_(case_ids[first : first + CHUNK_ROWS].tolist())
+        with transaction():
+            changed_rows(update(Case).where(arrived, Case.state == "waiting").values(state="queued"))
+    if evaluation.status != "admitting":
+        enqueue_evaluation(evaluation)
+
+
+def _wait_for_turn(evaluation_id: int) -> int:
+    """One batch at a time for an evaluation, so that each is checked against all before it."""
+    staged = select(StagedBatch.id).filter_by(evaluation_id=evaluation_id)
+    give_up_at = now() + 2 * _STAGED_LIFE
+    while now() < give_up_at:
+        if not db.session.scalar(staged):
+            with transaction():
+                if insert_if_absent(StagedBatch, evaluation_id=evaluation_id, expires_at=now() + _STAGED_LIFE):
+                    return db.session.scalars(staged).one()
+        time.sleep(0.02)
+    raise Refusal("BUSY", "Another batch for this evaluation is still being stored. Send this again.", status=409)
+
+
+def _hold(staged_id: int) -> None:
+    alive = update(StagedBatch).filter_by(id=staged_id).where(StagedBatch.expires_at > now())
+    if not changed_rows(alive.values(expires_at=now() + _STAGED_LIFE)):
+        raise Refusal("BATCH_ABANDONED", "Storing this batch stalled and was given up. Send it again.", status=409)
+
+
+def _require_open(evaluation: Evaluation) -> None:
+    if not evaluation.accepts_outputs or evaluation.deadline <= now():
+        message = "This evaluation takes no more outputs: it has had its last batch, or has ended."
+        raise Refusal("OUTPUTS_CLOSED", message, status=409)
+
+
+def _new_rows(
+    evaluation: Evaluation, batch: OutputBatch, chunk: list[SubmittedOutput], staged_id: int
+) -> list[tuple[Any, ...]]:
+    found = fetch_rows(
+        select(Case.key, Case.repeat, Case.id, *OUTPUT_VALUES[:5])
+        .outerjoin(Output)
+        .where(Case.evaluation_id == evaluation.id, Case.kind == "example")
+        .where(Case.key.in_({row.key or "" for row in chunk}), Case.repeat.in_({row.repeat for row in chunk}))
+    )
+    cases = {(row[0], row[1]): (row[2], row[3:]) for row in found}
+    rows = []
+    for row in chunk:
+        assert row.values
+        if (row.key, row.repeat) not in cases:
+            raise batch.records.refusal(row.number, _why_unknown(evaluation, row), "UNKNOWN_CASE")
+        case_id, earlier = cases[row.key, row.repeat]
+        if earlier[0] is None:
+            cases[row.key, row.repeat] = (case_id, row.values)
+            rows.append((case_id, staged_id, "existing_outputs", "reported", *row.values))
+        elif not all(map(_is_same, earlier, row.values)):
+            problem = f"example {excerpt(row.key)} already has a different output for repeat {row.repeat}"
+            raise batch.records.refusal(row.number, problem, "OUTPUT_CONFLICT", 409)
+    if rows:
+        _require_open(evaluation)
+    return rows
+
+
+def _is_same(earlier: str | float | None, later: str | float | None) -> bool:
+    if isinstance(earlier, str) and isinstance(later, str):
+        return earlier == later or json_equal(decode(earlier), decode(later))
+    return earlier == later
+
+
+def _why_unknown(evaluation: Evaluation, row: SubmittedOutput) -> str:
+    if row.key is None:
+        return "this row has no id"
+    if row.repeat > evaluation.repeats:
+        return f"this is repeat {row.repeat}, but the evaluation has repeats: {evaluation.repeats}"
+    return f"the suite's checks have no example with the id {excerpt(row.key)}"
+
+
+def discard_batch(staged_id: int) -> None:
+    with transaction():
+        doomed = update(StagedBatch).filter_by(id=staged_id).values(expires_at=now() - _STAGED_LIFE)
+        evaluation_id = db.session.scalar(doomed.returning(StagedBatch.evaluation_id))
+    if evaluation_id:
+        cases = select(Case.id).filter_by(evaluation_id=evaluation_id)
+        delete_in_chunks(Output, Output.case_id.in_(cases), Output.batch_id == staged_id)
+        with transaction():
+            changed_rows(delete(StagedBatch).filter_by(id=staged_id))

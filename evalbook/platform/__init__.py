@@ -1,0 +1,1 @@
+"""Settings, database, queue, secrets and processes."""

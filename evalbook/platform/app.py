@@ -1,0 +1,39 @@
+"""A Flask application with its data folder, database and queue, but no routes yet."""
+
+import fcntl
+
+from flask import Flask
+
+from evalbook.platform.database import connect_database
+from evalbook.platform.migrate import migrate
+from evalbook.platform.queue import attach_queue
+from evalbook.platform.secrets import derive_key, load_master_secret
+from evalbook.platform.settings import ASSETS, Settings
+
+
+def create_base_app(settings: Settings) -> Flask:
+    app = Flask("evalbook", template_folder=ASSETS / "templates", static_folder=ASSETS / "static")
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if settings.database_url == f"sqlite:///{settings.data_dir / 'evalbook.db'}":
+        # The folder may be one that others can read. SQLite gives its side files the same mode.
+        _create_private_file(settings)
+    connect_database(app, settings.database_url)
+    attach_queue(app, settings.redis_url)
+    with (settings.data_dir / "setup.lock").open("w") as setup_lock, app.app_context():
+        # Two commands may meet a new data folder at the same moment.
+        fcntl.flock(setup_lock, fcntl.LOCK_EX)
+        master_secret = load_master_secret(settings.data_dir)
+        migrate()
+    app.config.update(
+        SETTINGS=settings,
+        SECRET_KEY=derive_key(master_secret, "sessions"),
+        ENCRYPTION_KEY=derive_key(master_secret, "encryption"),
+    )
+    return app
+
+
+def _create_private_file(settings: Settings) -> None:
+    database = settings.data_dir / "evalbook.db"
+    # Closing any handle on an open database would drop this process's locks on it.
+    if not database.exists():
+        database.touch(mode=0o600)

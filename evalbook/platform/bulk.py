@@ -1,0 +1,76 @@
+"""Many rows at a time: short writes and flat memory, however large the whole."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Row, Select, delete, select, tuple_
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import InstrumentedAttribute
+
+from evalbook.platform.columns import Model
+from evalbook.platform.database import changed_rows, db, is_sqlite, require_transaction, transaction
+
+CHUNK_ROWS = 5_000
+CHUNK_CHARACTERS = 8_000_000
+Item = TypeVar("Item")
+
+
+def chunks(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Groups that one short transaction can write."""
+    chunk: list[Item] = []
+    size = 0
+    for item in items:
+        chunk.append(item)
+        size += size_of(item)
+        if len(chunk) == CHUNK_ROWS or size > CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def execute_many(statement: str, rows: Sequence[tuple[Any, ...]]) -> int:
+    """Run SQL with `?` placeholders once per row. Going straight to the driver is several times faster."""
+    require_transaction(db.session())
+    if not rows:
+        return 0
+    statement = statement if is_sqlite() else statement.replace("?", "%s")
+    return db.session.connection().exec_driver_sql(statement, list(rows)).rowcount
+
+
+def insert_rows(model: type[Model], columns: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> int:
+    """Insert plain values, skip rows whose key is already there, and count the new ones."""
+    names, marks = ", ".join(f'"{column}"' for column in columns), ", ".join("?" * len(columns))
+    return execute_many(f"INSERT INTO {model.__tablename__} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING", rows)
+
+
+def insert_if_absent(model: type[Model], **values: Any) -> bool:
+    """Whether the row is new. A rival's uncommitted insert of the same key is waited for."""
+    dialect: Any = sqlite if is_sqlite() else postgresql
+    return bool(changed_rows(dialect.insert(model).values(**values).on_conflict_do_nothing()))
+
+
+def fetch_rows(query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Plain rows, without the ORM's cost for each."""
+    return db.session.connection().execute(query).all()
+
+
+def stream_rows(
+    query: Select[*tuple[Any, ...]], key: InstrumentedAttribute[int], *, page_rows: int = 1_000
+) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    """Pages in the order of `key`, which must be the query's first column. No cursor stays open."""
+    page = fetch_rows(query.order_by(key).limit(page_rows))
+    while page:
+        yield page
+        if len(page) < page_rows:
+            return
+        page = fetch_rows(query.where(key > page[-1][0]).order_by(key).limit(page_rows))
+
+
+def delete_in_chunks(model: type[Model], *conditions: ColumnElement[bool]) -> None:
+    key = list(model.__table__.primary_key)
+    doomed = select(*key).where(*conditions).limit(CHUNK_ROWS)
+    while True:
+        with transaction():
+            if changed_rows(delete(model).where(tuple_(*key).in_(doomed))) < CHUNK_ROWS:
+                return

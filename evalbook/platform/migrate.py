@@ -1,0 +1,54 @@
+"""Bringing the database's schema up to date."""
+
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, inspect, text
+
+from evalbook.platform.database import db, is_sqlite
+from evalbook.platform.settings import ASSETS
+from evalbook.rules.refusal import Refusal
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+_POSTGRESQL_LOCK = 0x4556414C
+
+
+def known_revisions() -> list[str]:
+    """Oldest first. File names start with the revision, so an ordinary start need not import Alembic."""
+    return sorted(path.name.partition("_")[0] for path in (ASSETS / "migrations/versions").glob("[0-9]*.py"))
+
+
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
+    return config
+
+
+def migrate(target: str | None = None) -> None:
+    """Upgrade in one transaction, so that a failure leaves the database as it was."""
+    known = known_revisions()
+    with db.engine.connect() as connection:
+        migrated = inspect(connection).has_table("alembic_version")
+        current = connection.scalar(text("SELECT version_num FROM alembic_version")) if migrated else None
+        if current == known[-1]:
+            return
+        if current and current not in known:
+            message = "This database was written by a newer EvalBook. Upgrade EvalBook to open it."
+            raise Refusal("DATABASE_TOO_NEW", message)
+
+        from alembic import command
+
+        if is_sqlite():
+            # SQLite alters a table by copying it, which would set off cascading deletes.
+            connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRESQL_LOCK})")
+        try:
+            command.upgrade(alembic_config(connection), target or known[-1])
+            connection.commit()
+        finally:
+            connection.invalidate()

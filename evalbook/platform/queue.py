@@ -1,0 +1,131 @@
+"""The queue: RQ on Redis or, where there is none, threads in this process. That choice lives only here.
+
+A job is a function in jobs/, named `module.function`, that takes ids and is safe to run twice. The
+queue only hurries work along: the sweeper enqueues again whatever the database says is due.
+"""
+
+import faulthandler
+import logging
+import threading
+from functools import cached_property
+from importlib import import_module
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Literal
+
+from flask import Flask, current_app
+
+from evalbook.platform.database import after_commit
+from evalbook.platform.settings import current_settings
+
+if TYPE_CHECKING:
+    from redis import Redis
+
+Lane = Literal["urgent", "bulk"]
+log = logging.getLogger(__name__)
+
+_THREADS: dict[Lane, int] = {"urgent": 1, "bulk": 2}
+# How long a job that vanished with its worker keeps its twin out of the queue.
+_WAITING_MARK_SECONDS = 10
+# Jobs yield within seconds, so one that runs this long is stuck, and its worker exits.
+_STUCK_JOB_SECONDS = 1_800
+
+
+def _call(job: str, ids: tuple[int, ...]) -> None:
+    module, _, function = job.partition(".")
+    with current_app.app_context():
+        getattr(import_module(f"evalbook.jobs.{module}"), function)(*ids)
+
+
+class ThreadQueue:
+    def __init__(self, app: Flask) -> None:
+        self._app = app
+        self._lock = threading.Lock()
+        self._waiting: set[tuple[str, tuple[int, ...]]] = set()
+        self._lanes: dict[Lane, SimpleQueue[tuple[str, tuple[int, ...]]]] = {}
+
+    def put(self, job: str, ids: tuple[int, ...], lane: Lane) -> None:
+        with self._lock:
+            if lane not in self._lanes:
+                self._lanes[lane] = SimpleQueue()
+                for _ in range(_THREADS[lane]):
+                    threading.Thread(target=self._work, args=[lane], daemon=True).start()
+            if (job, ids) not in self._waiting:
+                self._waiting.add((job, ids))
+                self._lanes[lane].put((job, ids))
+
+    def _work(self, lane: Lane) -> None:
+        with self._app.app_context():
+            while True:
+                job, ids = self._lanes[lane].get()
+                with self._lock:
+                    self._waiting.discard((job, ids))
+                try:
+                    _call(job, ids)
+                except Exception:
+                    log.exception("The job %s%s failed.", job, ids)
+
+
+class RedisQueue:
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    @cached_property
+    def redis(self) -> "Redis":
+        from redis import Redis
+        from redis.backoff import NoBackoff
+        from redis.retry import Retry
+
+        # One quick retry covers a restarted Redis. A request must not wait for one that is down.
+        return Redis.from_url(self._url, retry=Retry(NoBackoff(), 1), socket_connect_timeout=1)
+
+    def put(self, job: str, ids: tuple[int, ...], lane: Lane) -> None:
+        from redis import RedisError
+        from rq import Queue
+
+        try:
+            if self.redis.set(_waiting_mark(job, ids), 1, nx=True, ex=_WAITING_MARK_SECONDS):
+                queue = Queue(lane, self.redis, serializer="json")
+                queue.enqueue(perform, job, *ids, job_timeout=-1, result_ttl=0, failure_ttl=3_600)
+        except RedisError as error:
+            log.warning("Redis did not take %s%s, so the sweeper will send it again: %s", job, ids, error)
+
+    def work(self, lanes: list[Lane]) -> None:
+        from redis import Redis
+        from rq import SimpleWorker
+
+        # Its own connection, because a worker lengthens the timeout of the one it is given.
+        worker = SimpleWorker(lanes, connection=Redis.from_url(self._url), serializer="json")
+        worker.work(logging_level="WARNING")
+
+
+def _waiting_mark(job: str, ids: tuple[int, ...]) -> str:
+    return ":".join(["evalbook:waiting", job, *map(str, ids)])
+
+
+def attach_queue(app: Flask, redis_url: str | None) -> None:
+    app.extensions["queue"] = RedisQueue(redis_url) if redis_url else ThreadQueue(app)
+
+
+def enqueue(job: str, *ids: int, lane: Lane = "bulk") -> None:
+    """Queue a job unless its twin is waiting. In a transaction, it goes once that has committed."""
+    after_commit(lambda: current_app.extensions["queue"].put(job, ids, lane))
+
+
+def has_worker_processes() -> bool:
+    """Whether a second job on the same work could use another core."""
+    return current_settings().redis_url is not None
+
+
+def work(lanes: list[Lane]) -> None:
+    """Be an RQ worker until told to stop."""
+    current_app.extensions["queue"].work(lanes)
+
+
+def perform(job: str, *ids: int) -> None:
+    """What RQ calls."""
+    current_app.extensions["queue"].redis.delete(_waiting_mark(job, ids))
+    faulthandler.dump_traceback_later(_STUCK_JOB_SECONDS, exit=True)
+    try:
+        _call(job, ids)
+    finally:
+        faulthandler.cancel_dump_traceback_later()

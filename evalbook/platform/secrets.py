@@ -1,0 +1,58 @@
+"""The installation's one secret, and what is derived from it: sessions, encryption and token hashes."""
+
+import base64
+import hashlib
+import hmac
+import os
+import secrets
+from pathlib import Path
+
+from cryptography.fernet import Fernet, InvalidToken
+from flask import current_app
+
+from evalbook.rules.refusal import Refusal
+
+
+def load_master_secret(data_dir: Path) -> bytes:
+    """From the environment, else from the data folder, where the first start makes it."""
+    if given := os.environ.get("EVALBOOK_SECRET_KEY", "").strip():
+        if len(given) < 32:
+            raise Refusal("SECRET_KEY_TOO_SHORT", "EVALBOOK_SECRET_KEY needs at least 32 characters.")
+        return given.encode()
+    path = data_dir / "secret.key"
+    if not path.exists():
+        draft = path.with_suffix(".new")
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+            print(secrets.token_urlsafe(32), file=file, flush=True)
+            os.fsync(file.fileno())
+        draft.replace(path)
+    return path.read_bytes().strip()
+
+
+def derive_key(master_secret: bytes, purpose: str) -> bytes:
+    return hmac.digest(master_secret, purpose.encode(), "sha256")
+
+
+def _fernet() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(current_app.config["ENCRYPTION_KEY"]))
+
+
+def encrypt(text: str) -> str:
+    return _fernet().encrypt(text.encode()).decode()
+
+
+def decrypt(encrypted: str) -> str:
+    try:
+        return _fernet().decrypt(encrypted).decode()
+    except InvalidToken:
+        message = "This database was set up with another secret key. Restore secret.key or EVALBOOK_SECRET_KEY."
+        raise Refusal("WRONG_SECRET_KEY", message, status=503) from None
+
+
+def new_token(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_urlsafe(32)}"
+
+
+def hash_token(token: str) -> str:
+    """Tokens are random and long, so a fast hash is enough."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

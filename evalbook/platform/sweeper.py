@@ -1,0 +1,28 @@
+"""The sweeper calls each job module's `sweep`, which queues what is due and clears what was abandoned."""
+
+import logging
+import time
+from typing import NoReturn
+
+from flask import current_app
+
+from evalbook.platform.discovery import modules_of
+
+SWEEP_SECONDS = 1
+log = logging.getLogger(__name__)
+
+
+def sweep_once() -> None:
+    for module in modules_of("evalbook.jobs"):
+        if hasattr(module, "sweep"):
+            try:
+                with current_app.app_context():
+                    module.sweep()
+            except Exception:
+                log.exception("The sweep of %s failed, and will be tried again.", module.__name__)
+
+
+def sweep_forever() -> NoReturn:
+    while True:
+        sweep_once()
+        time.sleep(SWEEP_SECONDS)

@@ -1,0 +1,1 @@
+"""Finishing an evaluation: its signed report, supersession and bundle."""

@@ -1,0 +1,131 @@
+"""Suite files: YAML in and out."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import yaml
+from marshmallow import ValidationError, fields, validates_schema
+
+from evalbook.files.fields import EXAMPLE_FIELDS, OUTPUT_FIELDS, FieldMapField
+from evalbook.rules.refusal import Refusal
+from evalbook.rules.validation import Name, StrictSchema, Whole, load
+from evalbook.rules.values import JsonObject
+from evalbook.suites.models import DEFAULT_GATE_EXPIRY_DAYS, SuiteVersion
+from evalbook.suites.schemas import SuiteSchema
+
+MAX_SUITE_FILE_BYTES = 1_000_000
+_MOST_VALUES = 200_000
+
+
+class FileReference(StrictSchema):
+    path = Name(max_length=4_000)
+    sheet = Name()
+    encoding = Name()
+
+
+class DatasetSource(FileReference):
+    """A file, line-aligned files, or with neither a dataset that is already stored under `name`."""
+
+    files = fields.Dict(keys=Name(), values=Name(max_length=4_000))
+    name = Name()
+    version = Whole()
+    field_map = FieldMapField(EXAMPLE_FIELDS, data_key="fields", load_default=dict)
+
+    @validates_schema
+    def _one_source(self, source: JsonObject, **_: Any) -> None:
+        if "path" in source and "files" in source:
+            raise ValidationError("Give path or files, not both.")
+        if not source.keys() & {"path", "files", "name"}:
+            raise ValidationError("Give a path, files, or the name of a stored dataset.")
+
+
+class OutputsSource(FileReference):
+    field_map = FieldMapField(OUTPUT_FIELDS, data_key="fields", load_default=dict)
+
+
+class SuiteFileSchema(SuiteSchema):
+    dataset = fields.Nested(DatasetSource, load_default=None)
+    outputs = fields.Nested(OutputsSource, load_default=None)
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads plain values as JSON would, so `no`, `007`, `1:30` and dates stay the text that was typed."""
+
+    yaml_implicit_resolvers = {}  # noqa: RUF012
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"“{key.value}” is there twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever either this loader or a YAML 1.1 reader would take for something else."""
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9][0-9]*)",
+    "float": r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+
+
+def parse_yaml(content: bytes | str, name: str) -> Any:
+    if len(content) > MAX_SUITE_FILE_BYTES:
+        raise Refusal("TOO_LARGE", f"{name} is larger than {MAX_SUITE_FILE_BYTES:,} bytes.", status=413)
+    try:
+        return _plain(yaml.load(content, _Loader), iter(range(_MOST_VALUES)))
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise Refusal("BAD_FILE", f"{name}{line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise Refusal("BAD_FILE", f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (RecursionError, ValueError) as error:
+        raise Refusal("BAD_FILE", f"{name} cannot be read: {error}.") from None
+
+
+def _plain(value: Any, allowance: Any) -> Any:
+    """A copy made of JSON values only. Counting them stops anchors that multiply without end."""
+    if next(allowance, None) is None:
+        raise ValueError(f"it has more than {_MOST_VALUES:,} values")
+    if isinstance(value, dict):
+        return {str(key): _plain(inner, allowance) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_plain(inner, allowance) for inner in value]
+    if not isinstance(value, str | int | float | None):
+        raise ValueError(f"a {type(value).__name__} is not a JSON value")
+    return value
+
+
+def read_suite_file(content: bytes | str, name: str) -> JsonObject:
+    parsed = parse_yaml(content, name)
+    try:
+        definition: JsonObject = load(SuiteFileSchema(), parsed)
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"{name}: {refusal.message}", fields=refusal.fields) from None
+    return definition
+
+
+def write_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def write_suite_file(version: SuiteVersion) -> str:
+    """A file that reads back as this version. It names the stored dataset."""
+    definition, dataset = version.definition, version.dataset_version
+    document = {"name": definition["name"], "modes": definition["modes"]}
+    if dataset:
+        document["dataset"] = {"name": dataset.dataset.name, "version": dataset.number}
+    if definition["gate_expiry_days"] != DEFAULT_GATE_EXPIRY_DAYS:
+        document["gate_expiry_days"] = definition["gate_expiry_days"]
+    return write_yaml(document | {"checks": definition["checks"]})

@@ -1,0 +1,40 @@
+from collections import Counter
+from typing import Any
+
+from marshmallow import ValidationError, fields, validate, validates
+
+from evalbook.rules.limits import MAX_CHECKS
+from evalbook.rules.modes import MODES
+from evalbook.rules.validation import Name, StrictSchema, Whole
+from evalbook.rules.values import JsonObject
+from evalbook.scorers.check_schema import CheckSchema
+from evalbook.suites.models import DEFAULT_GATE_EXPIRY_DAYS
+
+
+class VersionReference(StrictSchema):
+    id = Whole(required=True)
+    version = Whole(load_default=None, metadata={"description": "Default: a suite's active, a dataset's latest."})
+
+
+class SuiteSchema(StrictSchema):
+    name = Name(required=True)
+    modes = fields.List(
+        fields.String(validate=validate.OneOf(MODES)),
+        load_default=lambda: ["offline"],
+        validate=validate.Length(min=1, error="List at least one mode."),
+    )
+    dataset = fields.Nested(VersionReference, load_default=None)
+    checks = fields.List(
+        fields.Nested(CheckSchema),
+        required=True,
+        validate=validate.Length(1, MAX_CHECKS, error=f"A suite has 1 to {MAX_CHECKS} checks."),
+    )
+    gate_expiry_days = fields.Float(
+        load_default=DEFAULT_GATE_EXPIRY_DAYS, validate=validate.Range(0, 3_650, min_inclusive=False)
+    )
+
+    @validates("checks")
+    def _ids_differ(self, checks: list[JsonObject], **_: Any) -> None:
+        for check_id, uses in Counter(check.get("id") for check in checks).items():
+            if check_id and uses > 1:
+                raise ValidationError(f"Two checks have the id “{check_id}”.")

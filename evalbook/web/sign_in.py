@@ -1,0 +1,64 @@
+"""Signing in and out, and joining by an invitation link."""
+
+import re
+
+from flask import Blueprint, redirect, render_template, request, session
+from flask.typing import ResponseReturnValue
+from flask_login import login_user, logout_user
+
+from evalbook.accounts.invitations import accept_invitation, find_invitation, sign_up
+from evalbook.accounts.models import Person
+from evalbook.accounts.schemas import SignUpSchema
+from evalbook.accounts.sign_in import end_sessions, sign_in
+from evalbook.rules.refusal import Refusal
+from evalbook.web.forms import load_form
+from evalbook.web.shell import SignedIn, current_person, public, see_other
+
+blueprint = Blueprint("sign_in", __name__)
+# Browsers read `//host` and `/\host` as another site, and drop tabs and line breaks first.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+def start_session(person: Person) -> None:
+    session.clear()
+    session.permanent = True
+    login_user(SignedIn(person))
+
+
+@blueprint.route("/sign-in", methods=["GET", "POST"])
+@public
+def sign_in_page() -> ResponseReturnValue:
+    if request.method == "GET":
+        return render_template("accounts/sign_in.html", refusal=None)
+    try:
+        form = request.form
+        start_session(sign_in(form.get("email", ""), form.get("password", ""), request.remote_addr or ""))
+    except Refusal as refusal:
+        return render_template("accounts/sign_in.html", refusal=refusal), refusal.status
+    wanted = request.args.get("next", "")
+    return redirect(wanted, 303) if _OWN_PATH.fullmatch(wanted) else see_other("home.start")
+
+
+@blueprint.post("/sign-out")
+def sign_out() -> ResponseReturnValue:
+    person = current_person()
+    assert person
+    end_sessions(person)
+    logout_user()
+    return see_other(".sign_in_page")
+
+
+@blueprint.route("/join/<token>", methods=["GET", "POST"])
+@public
+def join(token: str) -> ResponseReturnValue:
+    invitation = find_invitation(token)
+    if request.method == "GET":
+        return render_template("accounts/join.html", invitation=invitation, refusal=None)
+    if person := current_person():
+        accept_invitation(token, person)
+        return see_other("home.start")
+    try:
+        start_session(sign_up(token, **load_form(SignUpSchema)))
+    except Refusal as refusal:
+        return render_template("accounts/join.html", invitation=invitation, refusal=refusal), refusal.status
+    return see_other("home.start")

@@ -1,0 +1,151 @@
+"""Tests share one real server, and each works in a project of its own."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.api import Api  # noqa: E402
+from tests.support.postgresql import PostgreSQL  # noqa: E402
+from tests.support.server import EVALBOOK, Server, clean_environment  # noqa: E402
+from tests.support.site import Site  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# Set it to postgresql to put the shared server on that database.
+DATABASE = os.environ.get("EVALBOOK_TEST_DATABASE", "sqlite")
+_QUIET_CHROMIUM = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("The public data sets in ../shared/data are absent.")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    postgresql = PostgreSQL()
+    yield postgresql
+    postgresql.remove()
+
+
+@pytest.fixture(scope="session")
+def server_on(request, tmp_path_factory):
+    """The shared server on `sqlite` or `postgresql`, started on first use. It may call the tests' own mocks."""
+    servers = {}
+
+    def shared(database):
+        if database not in servers:
+            url = request.getfixturevalue("postgresql").new_database() if database == "postgresql" else None
+            folder = tmp_path_factory.mktemp(database)
+            servers[database] = Server(folder, "--allow-host", "127.0.0.1", database_url=url)
+        return servers[database]
+
+    yield shared
+    for server in servers.values():
+        server.stop()
+
+
+@pytest.fixture
+def server(server_on):
+    return server_on(DATABASE)
+
+
+@pytest.fixture
+def start_server(tmp_path_factory):
+    """Starts a server that only this test uses, to crash or to configure. Takes Server's arguments."""
+    servers = []
+
+    def start(*arguments, **options):
+        servers.append(Server(tmp_path_factory.mktemp("server"), *arguments, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def actor(server):
+    return server.new_project()
+
+
+@pytest.fixture
+def api(server, actor):
+    """An admin's key. `api.as_role` gives the others."""
+    return Api(server, actor)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def api_on_both(request, server_on):
+    server = server_on(request.param)
+    return Api(server, server.new_project())
+
+
+@pytest.fixture
+def stranger(server):
+    """An admin's key for another organization's project."""
+    return Api(server, server.new_project())
+
+
+@pytest.fixture
+def site(server, actor):
+    """A signed-in admin of the same project as `api`."""
+    return Site(server, actor)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "Chromium is not on PATH. scripts/test installs it, or set CHROMIUM."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET_CHROMIUM)
+
+
+@pytest.fixture
+def anonymous_page(browser):
+    """A Chromium tab. The test fails if a page throws or breaks the content security policy."""
+    context, problems = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    page = context.new_page()
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    yield page
+    context.close()
+    # The browser also logs each refused form, which tests provoke on purpose.
+    assert [problem for problem in problems if "status of 4" not in problem] == []
+
+
+@pytest.fixture
+def page(anonymous_page, site):
+    """A Chromium tab signed in as `site`. Go to `site.url(path)`."""
+    cookies = [{"name": cookie.name, "value": cookie.value, "url": site.server.url} for cookie in site.session.cookies]
+    anonymous_page.context.add_cookies(cookies)
+    return anonymous_page
+
+
+@pytest.fixture
+def evalbook(tmp_path):
+    """Runs the command in a new process, in tmp_path, with its own data folder. Keywords are its environment."""
+
+    def run(*arguments, **environment):
+        environment = clean_environment(**{"EVALBOOK_DATA_DIR": tmp_path / "data"} | environment)
+        command = [*EVALBOOK, *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
+
+    return run

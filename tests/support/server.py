@@ -1,0 +1,86 @@
+"""A real `evalbook serve`, with its Redis and workers, on a data folder of its own."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from functools import cached_property
+from itertools import count
+
+import psutil
+
+from evalbook.accounts.access import operator_as_actor
+from evalbook.accounts.models import Organization, Project
+from evalbook.application import create_app
+from evalbook.platform.database import add, db, transaction
+from evalbook.platform.settings import Settings
+
+EVALBOOK = [sys.executable, "-m", "evalbook"]
+_numbers = count(1)
+
+
+def wait_for(condition, what="the condition", seconds=90):
+    """Poll until `condition` returns something true, and return that."""
+    give_up_at = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up_at, f"Gave up waiting for {what}."
+        time.sleep(0.02)
+    return value
+
+
+def clean_environment(**settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVALBOOK_")}
+    return inherited | {name: str(value) for name, value in settings.items()}
+
+
+class Server:
+    def __init__(self, folder, *arguments, database_url=None, **environment):
+        self.data_dir, self.log_path, self.arguments = folder / "data", folder / "server.log", arguments
+        self.database_url = database_url or f"sqlite:///{self.data_dir / 'evalbook.db'}"
+        settings = {"EVALBOOK_DATA_DIR": self.data_dir, "EVALBOOK_DATABASE_URL": self.database_url}
+        self.environment = clean_environment(**settings | environment)
+        self.port = 0
+        self.start()
+
+    def start(self):
+        command = [*EVALBOOK, "serve", "--port", str(self.port), *self.arguments]
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+
+        def announced():
+            assert self.process.poll() is None, self.log()
+            return re.search(r"running at (http://\S+:(\d+))", self.log())
+
+        self.url, self.port = wait_for(announced, "the server to start").groups()
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(30)
+        if "app" in vars(self):
+            with self.app.app_context():
+                db.engine.dispose()
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    @cached_property
+    def redis_url(self):
+        (redis,) = wait_for(lambda: [child for child in self.children() if "redis" in child.name()], "Redis")
+        return f"unix://{redis.cwd()}/redis.sock"
+
+    @cached_property
+    def app(self):
+        """The application inside the test's process, on the server's database and queue, for setting up."""
+        return create_app(Settings(self.data_dir, self.database_url, self.redis_url))
+
+    def new_project(self):
+        """An admin's Actor in a new project of a new organization, so that tests never meet."""
+        with self.app.app_context():
+            with transaction():
+                organization = add(Organization(name=f"Organization {next(_numbers)}"))
+                project = add(Project(organization_id=organization.id, name="Support bot"))
+            return operator_as_actor(project, "Test set-up")
