@@ -19,6 +19,7 @@ _OTHER_KEYWORDS = frozenset(
     "contentSchema default definitions deprecated description discriminator else example examples "
     "exclusiveMaximum exclusiveMinimum id maxContains minContains readOnly required then title writeOnly".split()
 )
+_FORMATS = ("date", "date-time", "email", "ipv4", "ipv6", "time", "uri", "uuid")
 Errors = Iterator[jsonschema.ValidationError]
 
 
@@ -71,7 +72,7 @@ def build_validator(schema: JsonObject) -> Validator:
     except ValidationError as error:
         raise ValidationError(error.messages, "schema") from None
     extended = jsonschema.validators.extend(draft, _ON_RE2)  # type: ignore[no-untyped-call]
-    formats = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
+    formats = jsonschema.FormatChecker(_FORMATS)
     validator: Validator = extended(plain, registry=referencing.Registry(), format_checker=formats)
     return validator
 
@@ -86,6 +87,8 @@ def _inspect(root: referencing.Resource[Any], keywords: set[str]) -> None:
         used |= set(schema)
         for pattern in [schema.get("pattern", ""), *schema.get("patternProperties", ())]:
             compile_pattern(pattern)
+        if schema.get("format", "date") not in _FORMATS:
+            raise ValidationError(f"The format “{schema['format']}” cannot be checked. {suggest('', _FORMATS)}")
         try:
             resolver.lookup(schema.get("$ref", "#"))
         except referencing.exceptions.Unresolvable:

@@ -1,9 +1,6 @@
-import io
-
 import pytest
 
-from evalbook.reports.verify import verify_bundle
-from evalbook.rules.signatures import read_public_key
+from tests.support.bundles import verify
 
 GSM8K_CHECK = {
     "id": "answer",
@@ -22,8 +19,7 @@ def test_outputs_become_a_signed_report_whose_bundle_verifies(api_on_both):
 
     assert (body["ending"], body["verdict"]) == ("completed", "fail")
     assert api.statuses(body) == {"2+2": "pass", "3+3": "fail", "4+4": "missing"}
-    key = read_public_key(api.request("GET", "signing-key").content)
-    verified = verify_bundle(io.BytesIO(api.bundle(body)), key)
+    verified = verify(api, api.bundle(body))
     assert (verified.cases, verified.cases_not_scored_again) == (3, 0)
 
 

@@ -16,11 +16,11 @@ _NUMBER = re.compile(
     (?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)
     (?P<exponent>e[-+]?\d++)?
     (?:/(?P<divisor>[1-9]\d*+)(?![.,]\d))?
-    (?:\ (?P<scale>thousand|million|billion|trillion)\b)?
+    (?P<scale>(?:\ ?(?:thousand|million|billion|trillion|bn)|k|(?-i:M))\b)?
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_SCALES = {"": 1, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_POWERS = {"": 0, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9, "trillion": 12}
 _LONGEST_NUMBER = 300
 _LARGEST_SCORE = 1e100
 
@@ -32,10 +32,9 @@ def read_number(value: Json, pick: str = "only") -> Fraction:
     matches = list(_NUMBER.finditer(value)) if isinstance(value, str) else []
     if not matches:
         raise ValueError("holds no number")
-    numbers = {_exact(match) for match in {"first": matches[:1], "last": matches[-1:]}.get(pick, matches)}
-    if len(numbers) > 1:
-        raise ValueError(f"holds {len(numbers)} different numbers; select the one that is meant")
-    return numbers.pop()
+    if pick == "only" and len(matches) > 1:
+        raise ValueError(f"holds {len(matches)} numbers; select the one that is meant")
+    return _exact(matches[-1 if pick == "last" else 0])
 
 
 def _exact(match: re.Match[str]) -> Fraction:
@@ -43,7 +42,7 @@ def _exact(match: re.Match[str]) -> Fraction:
     if len(match[0]) > _LONGEST_NUMBER or abs(int(exponent[1:])) > _LONGEST_NUMBER:
         raise ValueError("holds a number that is too large to compare")
     number = Fraction(match["digits"].replace(",", "") + exponent) / int(match["divisor"] or 1)
-    return number * _SCALES[(match["scale"] or "").casefold()] * (-1 if match["minus"] else 1)
+    return number * int(10 ** _POWERS[(match["scale"] or "").strip().casefold()]) * (-1 if match["minus"] else 1)
 
 
 @scorer("number", version=1)

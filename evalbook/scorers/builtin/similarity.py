@@ -1,8 +1,10 @@
 """Scorers that measure how close the output is to the expected text."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 
 from marshmallow import fields
 
@@ -10,13 +12,21 @@ from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, se
 from evalbook.scorers.builtin.text import comparable
 from evalbook.scorers.settings import share
 
-# Han and kana are written without spaces, so each character is a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
+_ASCII_WORD = re.compile(r"\w+")
 _MOST_CHARACTER_PAIRS = 10**10
 
 
+@cache
+def _any_word() -> re.Pattern[str]:
+    # Python's \w leaves out the marks that are the vowels of Indic scripts, Thai and others.
+    marks = "".join(chr(code) for code in range(0x10000) if unicodedata.category(chr(code))[0] == "M")
+    # Han and kana are written without spaces, so each character is a word.
+    unspaced = "\u3040-\u30ff\u3400-\u9fff"
+    return re.compile(rf"[{unspaced}]|(?:[^\W{unspaced}]|[{marks}])+")
+
+
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    return (_ASCII_WORD if text.isascii() else _any_word()).findall(text.casefold())
 
 
 @dataclass(frozen=True)

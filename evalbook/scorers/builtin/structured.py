@@ -98,6 +98,10 @@ class JsonSchema(_JsonScorer):
 
         return build_validator(self.schema)
 
+    def always_passes(self) -> bool:
+        """Every JSON output would pass, which json_valid says more honestly."""
+        return not self.schema.keys() & self._validator.VALIDATORS.keys()  # type: ignore[attr-defined]
+
     def score(self, sample: Sample) -> Score:
         try:
             got = read_json(sample.output, allow_fence=self.allow_fence)
