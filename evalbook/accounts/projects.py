@@ -10,7 +10,7 @@ from evalbook.platform.bulk import insert_if_absent
 from evalbook.platform.database import add, db, lock, transaction
 from evalbook.rules.refusal import invalid_field
 
-DEFAULT_PROJECT = "Default"
+DEFAULT_PROJECT, DEMO_PROJECT = "Default", "Demo"
 
 
 def first_organization() -> Organization:

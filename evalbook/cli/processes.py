@@ -19,6 +19,7 @@ from sqlalchemy.orm import configure_mappers
 from evalbook.accounts.invitations import invite_first_admin
 from evalbook.accounts.projects import DEFAULT_PROJECT, ensure_project, has_projects
 from evalbook.application import create_app
+from evalbook.demo import add_demo, reserve_demo_project
 from evalbook.platform import queue
 from evalbook.platform.database import db
 from evalbook.platform.discovery import modules_of
@@ -82,6 +83,8 @@ def run_processes(
         supervisor.start(Child("urgent worker", partial(_within, app, lambda: queue.work(["urgent"]))))
         for _ in range(workers):
             supervisor.start(Child("worker", partial(_within, app, lambda: queue.work(["urgent", "bulk"]))))
+    if demo:
+        supervisor.start(Child("demo", partial(_within, app, add_demo), runs_once=True))
     click.echo(greeting)
     supervisor.supervise()
 
@@ -98,7 +101,9 @@ def _listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
         )
     except OSError as error:
-        message = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Choose another --host or --port."
+        # A failed look-up of the name has a negative number of its own.
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "There is no such host"
+        message = f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
         raise Refusal("CANNOT_LISTEN", message) from None
 
 
@@ -131,9 +136,7 @@ def _prepare(listener: socket.socket | None, demo: bool) -> str:
     if not has_projects():
         ensure_project(DEFAULT_PROJECT)
     if demo:
-        from evalbook.demo import add_demo
-
-        add_demo()
+        reserve_demo_project()
     host, port = listener.getsockname()[:2]
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url, token = f"http://{shown_host}:{port}", invite_first_admin()

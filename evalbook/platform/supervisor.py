@@ -26,6 +26,8 @@ class Child:
     run: Callable[[], object]
     # Others need it until they have stopped.
     stops_last: bool = False
+    # It has one task, and is not started again when it ends.
+    runs_once: bool = False
     pid: int | None = None
     started_at: float = float("-inf")
 
@@ -55,7 +57,8 @@ class Supervisor:
         """Keep the children running until a signal says to stop."""
         while not self._stopping:
             time.sleep(0.1)
-            for child in self._children:
+            self._children = [child for child in self._children if not (child.runs_once and _has_ended(child))]
+            for child in (child for child in self._children if not child.runs_once):
                 if child.pid and _has_ended(child):
                     log.warning("The %s process ended. Starting it again.", child.name)
                 if not child.pid and time.monotonic() - child.started_at > _RESTART_SECONDS:
