@@ -59,6 +59,12 @@ def withdraw_invitation(actor: Actor, invitation_id: int) -> None:
             raise not_found("invitation")
 
 
+def withdraw_invitations_of(person: Person, organization_id: int) -> None:
+    """An invitation records only its sender's name, so those of a namesake go too."""
+    with transaction():
+        changed_rows(delete(Invitation).filter_by(organization_id=organization_id, invited_by=person.name))
+
+
 def find_invitation(token: str) -> Invitation:
     query = select(Invitation).filter_by(token_hash=hash_token(token)).where(Invitation.expires_at > now())
     invitation = db.session.scalar(query)

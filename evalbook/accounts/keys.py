@@ -1,5 +1,7 @@
 """API keys. Only a hash is kept, so a key is shown once."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 
 from evalbook.accounts.access import Actor
@@ -24,6 +26,11 @@ def create_key(actor: Actor, name: str, role: str) -> str:
             )
         )
     return token
+
+
+def keys_of(actor: Actor) -> Sequence[ApiKey]:
+    actor.require("admin", "see the API keys")
+    return db.session.scalars(actor.select(ApiKey).order_by(ApiKey.id.desc())).all()
 
 
 def revoke_key(actor: Actor, key_id: int) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from evalbook.accounts.access import Actor
-from evalbook.accounts.models import Membership, Organization
+from evalbook.accounts.invitations import withdraw_invitations_of
+from evalbook.accounts.models import Membership, Organization, Person
 from evalbook.platform.database import db, lock, transaction
 from evalbook.rules.refusal import Refusal, not_found
 
@@ -23,9 +24,22 @@ def change_role(actor: Actor, person_id: int, role: str | None) -> None:
         membership = db.session.get(Membership, (actor.organization_id, person_id))
         if membership is None:
             raise not_found("person")
+        if membership.role == "admin" and role != "admin":
+            # Or they could come back through a link that they kept.
+            withdraw_invitations_of(membership.person, actor.organization_id)
         if role is None:
             db.session.delete(membership)
         else:
             membership.role = role
         if not any(member.role == "admin" for member in members_of(actor)):
             raise Refusal("LAST_ADMIN", "An organization needs an admin. Make someone else one first.", status=409)
+
+
+def rename_person(person: Person, name: str) -> None:
+    """Their open invitations are withdrawn, because under the old name they would outlive the person's removal."""
+    with transaction():
+        if person.name != name:
+            administered = select(Membership.organization_id).filter_by(person_id=person.id, role="admin")
+            for organization_id in db.session.scalars(administered).all():
+                withdraw_invitations_of(person, organization_id)
+            person.name = name

@@ -20,6 +20,14 @@ class KeySchema(NameSchema, RoleSchema):
     pass
 
 
-class SignUpSchema(NameSchema):
+class PasswordChangeSchema(StrictSchema):
+    current_password = fields.String(required=True)
+    new_password = password_field()
+
+
+class EmailSchema(StrictSchema):
     email = Name(required=True, validate=validate.Email())
+
+
+class SignUpSchema(NameSchema, EmailSchema):
     password = password_field()

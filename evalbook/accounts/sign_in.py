@@ -1,5 +1,6 @@
 """Passwords, and the throttle on guessing them."""
 
+import secrets
 from datetime import timedelta
 from functools import cache
 
@@ -9,7 +10,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from evalbook.accounts.models import Person, SignInAttempt
 from evalbook.platform.database import add, changed_rows, db, transaction
 from evalbook.platform.secrets import hash_token, new_token
-from evalbook.rules.refusal import Refusal
+from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.times import now
 
 THROTTLE_MINUTES = 15
@@ -51,6 +52,29 @@ def sign_in(email: str, password: str, address: str) -> Person:
 
 def _attempts(condition: ColumnElement[bool]) -> int:
     return db.session.scalars(select(func.count()).where(condition)).one()
+
+
+def change_password(person: Person, address: str, *, current_password: str, new_password: str) -> None:
+    """Guesses at the current password are throttled as they are when signing in."""
+    try:
+        sign_in(person.email, current_password, address)
+    except Refusal as refusal:
+        if refusal.code != "WRONG_PASSWORD":
+            raise
+        raise invalid_field("current_password", "This is not your password.", refusal.code) from None
+    set_password(person, new_password)
+
+
+def reset_password(email: str) -> str:
+    """Give someone who lost their password a random one, and return it."""
+    person = db.session.scalar(select(Person).filter_by(email=email.lower()))
+    if person is None:
+        raise invalid_field("email", "No account has this address.", "NOT_FOUND")
+    password = secrets.token_urlsafe(15)
+    set_password(person, password)
+    with transaction():
+        changed_rows(delete(SignInAttempt).filter_by(email_hash=hash_token(person.email)))
+    return password
 
 
 def set_password(person: Person, password: str) -> None:

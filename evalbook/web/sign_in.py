@@ -8,6 +8,7 @@ from flask_login import login_user, logout_user
 
 from evalbook.accounts.invitations import accept_invitation, find_invitation, sign_up
 from evalbook.accounts.models import Person
+from evalbook.accounts.projects import DEMO_PROJECT, projects_of
 from evalbook.accounts.schemas import SignUpSchema
 from evalbook.accounts.sign_in import end_sessions, sign_in
 from evalbook.rules.refusal import Refusal
@@ -54,11 +55,26 @@ def join(token: str) -> ResponseReturnValue:
     invitation = find_invitation(token)
     if request.method == "GET":
         return render_template("accounts/join.html", invitation=invitation, refusal=None)
+    is_first_account = invitation.invited_by is None
     if person := current_person():
-        accept_invitation(token, person)
-        return see_other("home.start")
+        organization_id = accept_invitation(token, person)
+        joined = next(project for project in projects_of(person) if project.organization_id == organization_id)
+        return see_other("home.overview", project_id=joined.id)
     try:
         start_session(sign_up(token, **load_form(SignUpSchema)))
     except Refusal as refusal:
         return render_template("accounts/join.html", invitation=invitation, refusal=refusal), refusal.status
-    return see_other("home.start")
+    return see_other(".welcome" if is_first_account else "home.start")
+
+
+@blueprint.get("/welcome")
+def welcome() -> ResponseReturnValue:
+    """Where there is a demo, the first person chooses between it and their own project."""
+    person = current_person()
+    assert person
+    projects = projects_of(person)
+    demo = next((project for project in projects if project.name == DEMO_PROJECT), None)
+    own = next((project for project in projects if project is not demo), None)
+    if not (demo and own):
+        return see_other("home.start")
+    return render_template("accounts/welcome.html", demo=demo, own=own)

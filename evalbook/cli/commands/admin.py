@@ -30,6 +30,17 @@ def create_key(project_name: str, role: str, name: str) -> None:
     click.echo(json.dumps({"key": token, "project_id": actor.project_id, "organization_id": actor.organization_id}))
 
 
+@command.command("reset-password")
+@click.option("--email", required=True, help="The address that the person signs in with.")
+def reset_password(email: str) -> None:
+    """Print a new password for someone who lost theirs, and end their sessions."""
+    from evalbook.accounts import sign_in
+    from evalbook.accounts.schemas import EmailSchema
+    from evalbook.rules.validation import load
+
+    click.echo(sign_in.reset_password(**load(EmailSchema(), {"email": email})))
+
+
 @command.command("signing-key")
 def signing_key() -> None:
     """Print the public key that `evalbook verify` needs."""
