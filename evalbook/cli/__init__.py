@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from evalbook import __version__
+from evalbook.cli.text import one_line
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import visible
 
@@ -33,7 +34,19 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            raise (Trouble if refusal.status >= 500 else BadInput)(visible(refusal.message)) from None
+            raise (Trouble if refusal.status >= 500 else BadInput)(one_line(refusal.message, 2_000)) from None
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        # Left to click or Python, each of these would exit 1, which CI reads as "the checks failed".
+        except (KeyboardInterrupt, click.Abort):
+            raise Trouble("Interrupted.") from None
+        except OSError as error:
+            raise Trouble(one_line(str(error), 2_000)) from None
+        except Exception:
+            import traceback
+
+            click.echo(visible(traceback.format_exc()), err=True)
+            raise Trouble("EvalBook hit a fault of its own, shown above.") from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

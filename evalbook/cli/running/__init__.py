@@ -1,0 +1,1 @@
+"""The steps of `evalbook run`: plan, publish, wait, and show the outcome."""

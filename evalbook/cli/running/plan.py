@@ -1,0 +1,114 @@
+"""What a run will send, worked out from its suite file and options before anything is stored."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalbook.client import Upload
+from evalbook.files.table import Source, bad_file
+from evalbook.rules.refusal import Refusal, invalid_field
+from evalbook.rules.values import JsonObject, excerpt
+
+
+@dataclass
+class FileSource:
+    """Files by the part that each is sent as, and how to read them."""
+
+    paths: dict[str, Path] = field(default_factory=dict)
+    fields: JsonObject = field(default_factory=dict)
+    sheet: str | None = None
+    encoding: str | None = None
+
+    @staticmethod
+    def described_by(section: JsonObject, folder: Path) -> "FileSource":
+        names = {"file": section["path"]} if "path" in section else section.get("files", {})
+        paths = {part: folder / name for part, name in names.items()}
+        return FileSource(paths, dict(section["field_map"]), section.get("sheet"), section.get("encoding"))
+
+    def uploads(self) -> dict[str, Upload]:
+        return {part: Upload.of(path) for part, path in self.paths.items()}
+
+    def options(self) -> JsonObject:
+        return {"fields": self.fields, "sheet": self.sheet, "encoding": self.encoding}
+
+
+@dataclass
+class Plan:
+    suite_name: str
+    # The suite as the API takes it, less its dataset. None to run the stored suite.
+    definition: JsonObject | None = None
+    dataset_name: str | None = None
+    dataset_version: int | None = None
+    dataset: FileSource | None = None
+    outputs: FileSource | None = None
+
+    def paths(self) -> list[Path]:
+        return [path for source in (self.dataset, self.outputs) if source for path in source.paths.values()]
+
+
+def plan_from_file(path: Path) -> Plan:
+    from evalbook.suites.file import MAX_SUITE_FILE_BYTES, read_suite_file
+
+    try:
+        with path.open("rb") as file:
+            definition = read_suite_file(file.read(MAX_SUITE_FILE_BYTES + 1), str(path))
+    except OSError as error:
+        raise bad_file(str(path), str(error.strerror)) from None
+    dataset, outputs = definition.pop("dataset"), definition.pop("outputs")
+    plan = Plan(definition["name"], definition, outputs=outputs and FileSource.described_by(outputs, path.parent))
+    if dataset:
+        plan.dataset_name, plan.dataset_version = dataset.get("name", plan.suite_name), dataset.get("version")
+        source = FileSource.described_by(dataset, path.parent)
+        if source.paths and plan.dataset_version:
+            raise invalid_field("dataset.version", "This chooses among stored versions, so it cannot go with a file.")
+        if not source.paths and source != FileSource():
+            raise invalid_field("dataset", "fields, sheet and encoding say how to read a file, and there is no path.")
+        plan.dataset = source if source.paths else None
+    return plan
+
+
+def choose_outputs(plan: Plan, file: Path | None, column: str | None) -> None:
+    """Apply --outputs and --output-field, and make sure that every file can be read."""
+    if file:
+        plan.outputs = plan.outputs or FileSource()
+        plan.outputs.paths = {"file": file}
+    if plan.outputs and not plan.outputs.paths:
+        raise Refusal("NO_OUTPUTS", "The suite file's `outputs` has no path. Add one, or give --outputs FILE.")
+    if column is not None:
+        source = plan.outputs or plan.dataset
+        if source is None:
+            raise Refusal("NO_OUTPUTS", "--output-field names a column of a file. Give --outputs FILE too.")
+        source.fields["output"] = column
+    for path in plan.paths():
+        Upload.of(path)
+    if plan.outputs and plan.dataset:
+        _borrow_columns(plan.outputs, plan.dataset)
+
+
+def _borrow_columns(outputs: FileSource, dataset: FileSource) -> None:
+    """Where the outputs have the column that holds the dataset's ids, order must not decide the join."""
+    offered = {name: dataset.fields.get(name) for name in ("id", "repeat", "output") if name not in outputs.fields}
+    if not any(offered.values()):
+        return
+    from evalbook.files.read import read_table
+
+    path = outputs.paths["file"]
+    with path.open("rb") as file:
+        table = read_table(Source(path.name, file, outputs.sheet, outputs.encoding))
+        columns = {column.casefold() for column in table.columns}
+    if "output" in columns:
+        offered.pop("output", None)
+    for name, column in offered.items():
+        if isinstance(column, str) and columns & {column.casefold(), column.casefold().partition(".")[0]}:
+            outputs.fields[name] = column
+
+
+def read_subject(pairs: tuple[str, ...]) -> dict[str, str]:
+    subject: dict[str, str] = {}
+    for pair in pairs:
+        key, _, value = pair.partition("=")
+        # An empty value is usually an unset variable, and would make every release the same subject.
+        if not key or not value:
+            raise invalid_field("--subject", f"Write KEY=VALUE with neither empty, not {excerpt(pair)}.")
+        if subject.setdefault(key, value) != value:
+            raise invalid_field("--subject", f"{excerpt(key)} is given two values.")
+    return subject
