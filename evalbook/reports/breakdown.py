@@ -1,0 +1,93 @@
+"""One check's pass rate for each value of a metadata field."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from sqlalchemy import ColumnElement, and_, select
+
+from evalbook.datasets.models import Example
+from evalbook.evaluations.models import Case, CaseResult, Evaluation
+from evalbook.platform.bulk import stream_rows
+from evalbook.rules.refusal import invalid_field, suggest
+from evalbook.rules.values import Json, as_text, decode, visible
+from evalbook.scorers.checks import Check
+from evalbook.stats.proportions import DEFAULT_CONFIDENCE, wilson
+
+MOST_VALUES = 200
+_LABEL_CHARACTERS = 200
+
+
+@dataclass
+class Group:
+    """The cases with one value. The label is empty for those with none, and None for all past MOST_VALUES."""
+
+    label: str | None
+    confidence: float
+    examples: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def pass_rate(self) -> float:
+        return self.counts["pass"] / self.counts.total()
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(self.pass_rate, self.examples, self.confidence)
+
+
+def same_example(evaluation: Evaluation) -> ColumnElement[bool]:
+    return and_(Example.version_id == evaluation.suite_version.dataset_version_id, Example.position == Case.position)
+
+
+def label_of(value: Json) -> str:
+    """A value as one line that survives a page, a form and a URL."""
+    return "" if value is None else " ".join(visible(as_text(value)[:_LABEL_CHARACTERS]).split())
+
+
+def metadata_fields(evaluation: Evaluation) -> dict[str, str]:
+    """The dataset's metadata fields, by their labels."""
+    dataset = evaluation.suite_version.dataset_version
+    return {label_of(name): name for name in (dataset.metadata_fields if dataset else ()) if label_of(name)}
+
+
+def label_reader(evaluation: Evaluation, field_label: str) -> Callable[[str | None], set[str]]:
+    """Gives the labels that stored metadata has in one field. A list has one for each item."""
+    known = metadata_fields(evaluation)
+    if field_label not in known:
+        raise invalid_field("field", f"The examples have no such metadata. {suggest(field_label, known)}")
+
+    @lru_cache(maxsize=256)
+    def labels_of(metadata_json: str | None) -> set[str]:
+        value = decode(metadata_json or "{}").get(known[field_label])
+        return set(map(label_of, value if isinstance(value, list) else [value])) or {""}
+
+    return labels_of
+
+
+def break_down(evaluation: Evaluation, check: Check, field_label: str) -> list[Group]:
+    """Lowest rate first. Undecided results stay in the denominator, as in the report."""
+    labels_of, confidence = label_reader(evaluation, field_label), check.confidence or DEFAULT_CONFIDENCE
+    status = select(CaseResult.status).where(CaseResult.case_id == Case.id, CaseResult.check_id == check.id)
+    query = (
+        select(Case.id, Case.repeat, status.scalar_subquery(), Example.metadata_json)
+        .outerjoin_from(Case, Example, same_example(evaluation))
+        .where(Case.evaluation_id == evaluation.id)
+    )
+    groups: dict[str, Group] = {}
+    others = Group(None, confidence)
+    for rows in stream_rows(query, Case.id, page_rows=5_000):
+        for _, repeat, result, metadata_json in rows:
+            counted_in_others = False
+            for label in labels_of(metadata_json) if result else ():
+                if label not in groups and len(groups) < MOST_VALUES:
+                    groups[label] = Group(label, confidence)
+                group = groups.get(label, others)
+                if group is others and counted_in_others:
+                    continue
+                counted_in_others |= group is others
+                group.examples += repeat == 1
+                group.counts[result] += 1
+    ranked = sorted(groups.values(), key=lambda group: (group.pass_rate, -group.examples, group.label))
+    return [*ranked, others] if others.examples else ranked
