@@ -1,6 +1,7 @@
 """The files that a run writes. Each is absent or whole, and never an earlier run's."""
 
 import os
+import secrets
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -13,7 +14,7 @@ def _is_written_in_place(path: Path) -> bool:
 
 
 def _draft_of(path: Path) -> Path:
-    return path.with_name(f".evalbook-{os.getpid()}.part")
+    return path.with_name(f".evalbook-{secrets.token_hex(8)}.part")
 
 
 def clear_artifacts(artifacts: Mapping[str, Path], inputs: Iterable[Path]) -> None:
@@ -34,8 +35,9 @@ def _clear(path: Path) -> str | None:
         if not _is_written_in_place(path):
             path.unlink(missing_ok=True)
             path.parent.mkdir(parents=True, exist_ok=True)
-            _draft_of(path).touch()
-            _draft_of(path).unlink()
+            draft = _draft_of(path)
+            draft.touch()
+            draft.unlink()
         elif not path.is_fifo():
             path.write_bytes(b"")
     except OSError as error:

@@ -2,6 +2,8 @@
 
 import os
 
+import click
+
 from evalbook.client import Client
 from evalbook.client.shapes import Evaluation
 from evalbook.rules.refusal import Refusal
@@ -27,6 +29,8 @@ def open_place(project: str | None) -> Place:
     if not url:
         from evalbook.cli.running.data_folder import DataFolder
 
+        if key:
+            click.echo("EVALBOOK_API_KEY is set but EVALBOOK_URL is not, so this run uses no server.", err=True)
         return DataFolder(project)
     if not key:
         raise Refusal("NO_KEY", "EVALBOOK_URL is set, so EVALBOOK_API_KEY is needed. Settings has the keys.")

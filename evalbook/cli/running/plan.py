@@ -1,12 +1,13 @@
 """What a run will send, worked out from its suite file and options before anything is stored."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from evalbook.client import Upload
 from evalbook.files.table import Source, bad_file
 from evalbook.rules.refusal import Refusal, invalid_field
-from evalbook.rules.values import JsonObject, excerpt
+from evalbook.rules.values import Json, JsonObject, excerpt
 
 
 @dataclass
@@ -29,6 +30,22 @@ class FileSource:
 
     def options(self) -> JsonObject:
         return {"fields": self.fields, "sheet": self.sheet, "encoding": self.encoding}
+
+    @cached_property
+    def columns(self) -> set[str]:
+        from evalbook.files.read import read_table
+
+        if "file" not in self.paths:
+            return set(self.paths)
+        with self.paths["file"].open("rb") as file:
+            table = read_table(Source(self.paths["file"].name, file, self.sheet, self.encoding))
+            return {column.casefold() for column in table.columns}
+
+    def can_take(self, name: str, column: Json) -> bool:
+        """Whether the field is still unmapped, and the file has this column or the root of this dotted path."""
+        if name in self.fields or not isinstance(column, str):
+            return False
+        return not self.columns.isdisjoint([column.casefold(), column.casefold().partition(".")[0]])
 
 
 @dataclass
@@ -81,25 +98,18 @@ def choose_outputs(plan: Plan, file: Path | None, column: str | None) -> None:
     for path in plan.paths():
         Upload.of(path)
     if plan.outputs and plan.dataset:
-        _borrow_columns(plan.outputs, plan.dataset)
+        _share_columns(plan.outputs, plan.dataset)
 
 
-def _borrow_columns(outputs: FileSource, dataset: FileSource) -> None:
-    """Where the outputs have the column that holds the dataset's ids, order must not decide the join."""
-    offered = {name: dataset.fields.get(name) for name in ("id", "repeat", "output") if name not in outputs.fields}
-    if not any(offered.values()):
-        return
-    from evalbook.files.read import read_table
-
-    path = outputs.paths["file"]
-    with path.open("rb") as file:
-        table = read_table(Source(path.name, file, outputs.sheet, outputs.encoding))
-        columns = {column.casefold() for column in table.columns}
-    if "output" in columns:
-        offered.pop("output", None)
-    for name, column in offered.items():
-        if isinstance(column, str) and columns & {column.casefold(), column.casefold().partition(".")[0]}:
+def _share_columns(outputs: FileSource, dataset: FileSource) -> None:
+    """A column that is named for one file serves the other too, so that order never decides where ids could."""
+    for name in ("id", "repeat", "output"):
+        column = dataset.fields.get(name)
+        # Ids must come from the same column on both sides, whatever else the file has.
+        if outputs.can_take(name, column) and (name == "id" or name not in outputs.columns):
             outputs.fields[name] = column
+    if dataset.can_take("id", outputs.fields.get("id")) and "id" not in dataset.columns:
+        dataset.fields["id"] = outputs.fields["id"]
 
 
 def read_subject(pairs: tuple[str, ...]) -> dict[str, str]:

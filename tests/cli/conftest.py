@@ -1,0 +1,47 @@
+import json
+from functools import partial
+
+import pytest
+import yaml
+
+SUMS = [{"id": "a", "input": "2+2", "expected": "4"}, {"id": "b", "input": "3+3", "expected": "6"}]
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes rows as JSONL, or text as it is, into the command's folder. Returns the name."""
+
+    def write_file(name, content):
+        text = content if isinstance(content, str) else "".join(f"{json.dumps(row)}\n" for row in content)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+        return name
+
+    return write_file
+
+
+@pytest.fixture
+def suite(write):
+    """Writes a suite file with its data, by default two sums whose right outputs are in right.jsonl."""
+
+    def write_suite(rows=SUMS, checks=({"id": "answer", "scorer": "exact"},), fields=None, **more):
+        write("right.jsonl", [{"id": "a", "output": "4"}, {"id": "b", "output": "6"}])
+        dataset = {"path": write("data.jsonl", rows), "fields": fields or {}}
+        return write("suite.yaml", yaml.dump({"name": "sums", "dataset": dataset, "checks": list(checks)} | more))
+
+    return write_suite
+
+
+@pytest.fixture
+def run_here(evalbook):
+    return partial(evalbook, "run")
+
+
+@pytest.fixture
+def run_on_server(evalbook, api):
+    return partial(evalbook, "run", EVALBOOK_URL=api.server.url, EVALBOOK_API_KEY=api.key)
+
+
+@pytest.fixture(params=["run_here", "run_on_server"])
+def run_on_both(request):
+    return request.getfixturevalue(request.param)
