@@ -18,6 +18,7 @@ from typing import NoReturn
 log = logging.getLogger(__name__)
 _GRACE_SECONDS = 8
 _RESTART_SECONDS = 1
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Supervisor:
             stdin=subprocess.PIPE,
             process_group=0,
         )
-        for stop_signal in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for stop_signal in _STOP_SIGNALS:
             signal.signal(stop_signal, lambda *_: setattr(self, "_stopping", True))
 
     def start(self, child: Child) -> None:
@@ -72,17 +73,21 @@ class Supervisor:
         sys.stdout.flush()
         # The collector would otherwise write to every shared page.
         gc.freeze()
+        # Held back, so that a child told to stop at birth does not hear it with the supervisor's handler.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
         child.started_at, child.pid = time.monotonic(), os.fork()
         if child.pid == 0:
             self._become(child)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
 
     def _become(self, child: Child) -> NoReturn:
         try:
             os.setpgid(0, self._reaper.pid)
             assert self._reaper.stdin
             self._reaper.stdin.close()
-            for stop_signal in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for stop_signal in _STOP_SIGNALS:
                 signal.signal(stop_signal, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
             child.run()
         except Exception:
             log.exception("The %s process failed.", child.name)

@@ -24,7 +24,10 @@ class _CameFrom(StrictSchema):
 
 @blueprint.get("/p/<id:project_id>/settings/account")
 def account(refusal: Refusal | None = None) -> ResponseReturnValue:
-    return render_template("settings/account.html", refusal=refusal), refusal.status if refusal else 200
+    # A refused form is answered outside this page's path, which is what the menus go by.
+    marked = ("settings.start", "settings_account.account")
+    page = render_template("settings/account.html", refusal=refusal, is_here=lambda link: link.endpoint in marked)
+    return page, refusal.status if refusal else 200
 
 
 @blueprint.post("/account/name")

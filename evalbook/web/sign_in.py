@@ -63,7 +63,9 @@ def join(token: str) -> ResponseReturnValue:
     try:
         start_session(sign_up(token, **load_form(SignUpSchema)))
     except Refusal as refusal:
-        return render_template("accounts/join.html", invitation=invitation, refusal=refusal), refusal.status
+        # Found again, because someone else may have used it meanwhile.
+        page = render_template("accounts/join.html", invitation=find_invitation(token), refusal=refusal)
+        return page, refusal.status
     return see_other(".welcome" if is_first_account else "home.start")
 
 

@@ -1,0 +1,56 @@
+"""The wheel, built from the sdist, works where there is no checkout."""
+
+import json
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.accounts.visitor import Visitor, link_in
+from tests.support import server as server_support
+from tests.support.server import wait_for
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A new environment with the wheel. It borrows these tests' libraries, but not their editable install."""
+    dist, environment = tmp_path / "dist", tmp_path / "environment"
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", dist, CHECKOUT], check=True)
+    venv.create(environment, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
+    subprocess.run([*pip, "install", "--no-deps", "--no-index", "--no-compile", *dist.glob("*.whl")], check=True)
+    (packages,) = environment.glob("lib/python*/site-packages")
+    # Python does not read the .pth files of a folder that a .pth file names.
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    return environment / "bin", packages / "evalbook"
+
+
+def test_the_wheel_serves_pages_and_runs_the_demo_suite(installed, start_server, tmp_path, monkeypatch):
+    programs, package = installed
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    where = "import evalbook.jobs, sys; print(*evalbook.jobs.__path__); print(*sys.path, sep='\\n')"
+    jobs, *searched = subprocess.check_output([programs / "python", "-c", where], text=True).splitlines()
+    assert jobs == str(package / "jobs")
+    assert str(CHECKOUT) not in searched
+
+    monkeypatch.setattr(server_support, "EVALBOOK", [programs / "evalbook"])
+    server = start_server("--demo", "--workers", "1")
+    newcomer = Visitor(server)
+    newcomer.join(link_in(server.log()), "first@example.com")
+    wait_for(lambda: "support_assistant" in (server.data_dir / "demo.json").read_text(), "the demo")
+    assets = re.findall(r'(?:href|src)="(/(?:static/|evalbook\.css)[^"]*)"', newcomer.text("/p/2/"))
+    answers = [requests.get(server.url + asset) for asset in assets]
+    assert all(answer.ok for answer in answers)
+    assert any(".sidebar" in answer.text for answer in answers)
+
+    command = [programs / "evalbook", "run", package / "examples/demo/support.yaml", "--json"]
+    report = json.loads(subprocess.check_output(command, env=server.environment))["body"]
+    assert (report["verdict"], report["evidence"]["cases"]) == ("pass", 40)
