@@ -1,25 +1,30 @@
-from marshmallow import Schema, fields
+from typing import Any
+
+from flask import Response
+from marshmallow import Schema, ValidationError, fields
 
 from evalbook.accounts.access import Actor
 from evalbook.api.routing import PageQuery, route
 from evalbook.api.shapes import NamedPageQuery, Rows, Time, UploadOptions, any_json
+from evalbook.datasets.edit import edit_dataset
+from evalbook.datasets.export import export_dataset
 from evalbook.datasets.models import Dataset, DatasetVersion
 from evalbook.datasets.publish import example_records, publish_dataset
-from evalbook.datasets.read import get_dataset_version, page_examples
+from evalbook.datasets.read import get_dataset_version, page_datasets, page_examples, page_versions
 from evalbook.datasets.rows import EXAMPLE_KEYS
+from evalbook.datasets.schemas import ALIGNED_PARTS, ExportQuery, SearchQuery, VersionQuery
 from evalbook.files.fields import EXAMPLE_FIELDS, FieldMapField
 from evalbook.files.read import read_aligned, read_table
 from evalbook.files.records import Records
-from evalbook.platform.paging import Page, page_of
-from evalbook.platform.serving import uploaded
+from evalbook.platform.paging import Page
+from evalbook.platform.serving import download, uploaded
 from evalbook.rules.refusal import invalid_field
-from evalbook.rules.validation import Name, StrictSchema, Whole
+from evalbook.rules.validation import Name, StrictSchema, text_id
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.check_schema import ExampleCheckSchema
 
-_ALIGNED_PARTS = ("id", "input", "expected", "output")
-_FILES = {"file": "CSV, TSV, JSONL, JSON or xlsx."} | dict.fromkeys(
-    _ALIGNED_PARTS, "Instead of `file`: a text file with this field's value on each line."
+_FILES = {"file": "CSV, TSV, JSONL, JSON, xlsx, or text with an input on each line."} | dict.fromkeys(
+    ALIGNED_PARTS, "Instead of `file`: a text file with this field's value on each line."
 )
 
 
@@ -55,17 +60,40 @@ class SavedDataset(DatasetAnswer):
     notes = fields.List(fields.String(), metadata={"description": "What reading the file decided."})
 
 
-class VersionQuery(StrictSchema):
-    version = Whole(load_default=None, metadata={"description": "By default, the latest."})
-
-
-class ExamplesQuery(PageQuery, VersionQuery):
+class ExamplesQuery(PageQuery, SearchQuery):
     pass
+
+
+class ExampleId(fields.String):
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> str:
+        try:
+            return text_id(value)
+        except ValueError as error:
+            raise ValidationError(f"Cannot be an id: {error}.") from None
+
+
+class AddedExample(StrictSchema):
+    id = ExampleId()
+    input = any_json()
+    expected = any_json()
+    metadata = fields.Dict()
+    checks = Rows(ExampleCheckSchema)
+
+
+class ChangedExample(AddedExample):
+    id = ExampleId(required=True)
+
+
+class Edit(VersionQuery):
+    add = fields.List(fields.Nested(AddedExample), load_default=list)
+    change = fields.List(fields.Nested(ChangedExample), load_default=list)
+    remove = fields.List(ExampleId(), load_default=list)
+    note = Name(load_default="Edited through the API")
 
 
 def _records(body: JsonObject) -> Records:
     file = uploaded("file", sheet=body["sheet"], encoding=body["encoding"])
-    aligned = {part: source for part in _ALIGNED_PARTS if (source := uploaded(part, encoding=body["encoding"]))}
+    aligned = {part: source for part in ALIGNED_PARTS if (source := uploaded(part, encoding=body["encoding"]))}
     if [body["examples"] is not None, bool(file), bool(aligned)].count(True) != 1:
         raise invalid_field("examples", "Send exactly one of: examples, a file, or line-aligned files.")
     if body["examples"] is not None:
@@ -88,9 +116,7 @@ def create_dataset(actor: Actor, body: JsonObject) -> JsonObject:
 @route("GET", "/datasets", query=NamedPageQuery, answer=DatasetAnswer)
 def list_datasets(actor: Actor, query: JsonObject) -> Page[DatasetVersion]:
     """List the datasets, each as its latest version."""
-    name = query.pop("name")
-    latest = actor.select(DatasetVersion).join(Dataset).where(DatasetVersion.number == Dataset.latest_number)
-    return page_of(latest.where(Dataset.name == name) if name else latest, DatasetVersion.dataset_id, **query)  # type: ignore[arg-type]
+    return page_datasets(actor, **query)
 
 
 @route("GET", "/datasets/<id:dataset_id>", query=VersionQuery, answer=DatasetAnswer)
@@ -103,3 +129,30 @@ def get_dataset(actor: Actor, dataset_id: int, query: JsonObject) -> DatasetVers
 def list_examples(actor: Actor, dataset_id: int, query: JsonObject) -> Page[JsonObject]:
     """List a dataset version's examples."""
     return page_examples(get_dataset_version(actor, dataset_id, query.pop("version")), **query)
+
+
+@route("GET", "/datasets/<id:dataset_id>/versions", query=PageQuery, answer=DatasetAnswer)
+def list_dataset_versions(actor: Actor, dataset_id: int, query: JsonObject) -> Page[DatasetVersion]:
+    """List a dataset's versions, newest first."""
+    return page_versions(actor.get(Dataset, dataset_id), **query)
+
+
+@route("POST", "/datasets/<id:dataset_id>/versions", body=Edit, answer=DatasetAnswer, status=201, once="repeatable")
+def edit_examples(actor: Actor, dataset_id: int, body: JsonObject) -> DatasetVersion:
+    """Add, change or remove examples, which makes a new version.
+
+    A change replaces only the fields that it gives. If `version` is not the latest, the answer is 409 EDIT_CONFLICT.
+    """
+    version = get_dataset_version(actor, dataset_id, body["version"])
+    changed = {example["id"]: example for example in body["change"]} | dict.fromkeys(body["remove"])
+    if len(changed) < len(body["change"]) + len(body["remove"]):
+        raise invalid_field("change", "An example may be changed or removed only once in a request.")
+    if not changed and not body["add"]:
+        raise invalid_field("add", "Send at least one example in add, change or remove.")
+    return edit_dataset(actor, version, changed=changed, added=body["add"], note=body["note"])
+
+
+@route("GET", "/datasets/<id:dataset_id>/export", query=ExportQuery, answer="application/jsonl")
+def download_dataset(actor: Actor, dataset_id: int, query: JsonObject) -> Response:
+    """Download a dataset version as JSONL or CSV. Either imports back as the same examples."""
+    return download(*export_dataset(get_dataset_version(actor, dataset_id, query["version"]), query["format"]))

@@ -1,10 +1,10 @@
 """Publishing a dataset version."""
 
-from sqlalchemy import select
+from sqlalchemy import String, cast, select
 
 from evalbook.accounts.access import Actor
 from evalbook.datasets.drafts import Draft, discard_draft
-from evalbook.datasets.models import Dataset, DatasetVersion
+from evalbook.datasets.models import Dataset, DatasetVersion, Example
 from evalbook.files.fields import EXAMPLE_FIELDS, FieldMap, MappedTable
 from evalbook.files.records import Records
 from evalbook.files.table import Table
@@ -33,6 +33,8 @@ def publish_dataset(
     draft = Draft(actor, records, note)
     try:
         figures = draft.write()
+        if edit_of is not None:
+            figures["has_own_ids"] = edit_of.has_own_ids or not _ids_are_positions(draft.id)
         with transaction():
             draft.hold()
             insert_if_absent(Dataset, project_id=actor.project_id, name=name)
@@ -46,8 +48,6 @@ def publish_dataset(
             elif edit_of.number != dataset.latest_number:
                 message = f"Version {dataset.latest_number} was saved meanwhile. Make the change there."
                 raise Refusal("EDIT_CONFLICT", message, status=409)
-            else:
-                figures["has_own_ids"] = edit_of.has_own_ids
             version = db.session.get_one(DatasetVersion, draft.id)
             dataset.latest_number += 1
             published = {"dataset_id": dataset.id, "number": dataset.latest_number, "draft_until": None}
@@ -57,3 +57,11 @@ def publish_dataset(
     finally:
         # Does nothing once the draft is published.
         discard_draft(draft.id)
+
+
+def _ids_are_positions(version_id: int) -> bool:
+    """A removal ends this, and outputs that name ids must then be joined by them."""
+    moved = (
+        select(Example.position).filter_by(version_id=version_id).where(Example.key != cast(Example.position, String))
+    )
+    return db.session.scalar(moved.limit(1)) is None

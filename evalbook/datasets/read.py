@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Row, Select, select
+from sqlalchemy import Row, Select, or_, select
+from sqlalchemy.orm import contains_eager
 
 from evalbook.accounts.access import Actor
 from evalbook.datasets.models import Dataset, DatasetVersion, Example, ExampleOutput
 from evalbook.platform.bulk import fetch_rows, stream_rows
 from evalbook.platform.database import db
-from evalbook.platform.paging import Page
+from evalbook.platform.paging import Page, page_of
 from evalbook.rules.refusal import not_found
-from evalbook.rules.values import JsonObject, decode
+from evalbook.rules.values import JsonObject, decode, encode
 
 EXAMPLE_VALUES = (Example.input_json, Example.expected_json, Example.metadata_json, Example.checks_json)
 
@@ -26,16 +27,46 @@ def get_dataset_version(actor: Actor, dataset_id: int, number: int | None = None
     return version
 
 
+def page_datasets(
+    actor: Actor, *, name: str | None = None, after: int | None = None, limit: int = 50, newest_first: bool = False
+) -> Page[DatasetVersion]:
+    """Each dataset as its latest version."""
+    query = actor.select(DatasetVersion).join(Dataset).where(DatasetVersion.number == Dataset.latest_number)
+    query = query.options(contains_eager(DatasetVersion.dataset))
+    key: Any = DatasetVersion.dataset_id
+    named = query.where(Dataset.name == name) if name else query
+    return page_of(named, key, after=after, limit=limit, newest_first=newest_first)
+
+
+def page_versions(dataset: Dataset, *, after: int | None = None, limit: int = 50) -> Page[DatasetVersion]:
+    key: Any = DatasetVersion.number
+    query = select(DatasetVersion).filter_by(dataset_id=dataset.id)
+    return page_of(query, key, after=after, limit=limit, newest_first=True)
+
+
 def select_examples(version_id: int) -> Select[*tuple[Any, ...]]:
     """Rows of position, key and EXAMPLE_VALUES."""
     return select(Example.position, Example.key, *EXAMPLE_VALUES).filter_by(version_id=version_id)
 
 
-def page_examples(version: DatasetVersion, *, after: int | None = None, limit: int = 50) -> Page[JsonObject]:
-    query = select_examples(version.id).where(Example.position > (after or 0))
-    rows = fetch_rows(query.order_by(Example.position).limit(limit))
-    more = bool(rows) and rows[-1].position < version.example_count
-    return Page(as_examples(version.id, rows), rows[-1].position if more else None)
+def page_examples(
+    version: DatasetVersion, *, after: int | None = None, limit: int = 50, search: str | None = None
+) -> Page[JsonObject]:
+    query = select_examples(version.id).where(Example.position > min(after or 0, version.example_count))
+    if search:
+        # Values are stored as JSON, so that is how the words are spelt there.
+        spelt = encode(search)[1:-1]
+        in_values = (column.icontains(spelt, autoescape=True) for column in EXAMPLE_VALUES[:3])
+        query = query.where(or_(Example.key.icontains(search, autoescape=True), *in_values))
+    rows = fetch_rows(query.order_by(Example.position).limit(limit + 1))
+    return Page(as_examples(version.id, rows[:limit]), rows[limit - 1].position if len(rows) > limit else None)
+
+
+def get_example(version: DatasetVersion, key: str) -> JsonObject:
+    rows = [] if "\0" in key else fetch_rows(select_examples(version.id).where(Example.key == key))
+    if not rows:
+        raise not_found("example")
+    return as_examples(version.id, rows)[0]
 
 
 def stream_examples(version_id: int) -> Iterator[JsonObject]:

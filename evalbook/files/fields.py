@@ -1,17 +1,22 @@
 """Mapping a table's columns to the fields of examples and outputs."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from evalbook.files.table import Table, bad_file
-from evalbook.rules.refusal import invalid_field, suggest
+from evalbook.files.names import fold
+from evalbook.files.table import BARE_COLUMN, Table, bad_file
+from evalbook.files.write import JSON_CELLS, read_exact_row
+from evalbook.rules.refusal import Refusal, invalid_field, suggest
 from evalbook.rules.values import Json, JsonObject, parse
 
 EXAMPLE_FIELDS = ("id", "input", "expected", "output", "repeat", "checks")
 OUTPUT_FIELDS = ("id", "repeat", "output", "output_metadata", "latency_ms", "usage", "cost_usd")
 _STRUCTURED_FIELDS = ("checks", "output_metadata", "usage")
+_DEEPEST_PATH = 4
+_INDEX = re.compile(r"-?[0-9]{1,9}")
 
 # A field's column or dotted path, several that make an object, or None for "not in this file".
 FieldMap = Mapping[str, str | list[str] | None]
@@ -42,54 +47,141 @@ class MappedTable:
     def __init__(self, table: Table, names: Sequence[str], chosen: FieldMap) -> None:
         self.table = table
         self.mapping: dict[str, str | list[str]] = {}
-        self._getters: dict[str, Getter] = {}
-        self._used: set[str] = set()
-        for name in names:
-            columns = chosen[name] if name in chosen else self._column(name)
-            if columns is not None:
-                self.mapping[name] = columns
-                self._getters[name] = self._getter(name, columns)
+        self._names, self._chosen = names, chosen
+        if table.is_bare and not any(chosen.values()):
+            self._chosen = {"input" if "input" in names else "output": BARE_COLUMN, **chosen}
+        self._is_exact = table.cells_are_text and JSON_CELLS in table.columns
+        # Paths that some row has had, and the field of each that none has had yet.
+        self._found: set[str] = set()
+        self._awaited: dict[str, str] = {}
+        self._bind()
 
     def __iter__(self) -> Iterator[tuple[int, JsonObject]]:
         """Each row's number and fields. The columns that no field took are its `metadata`."""
+        first_row = None
         for number, row in self.table.rows:
-            record = {name: value for name, get in self._getters.items() if (value := get(row)) is not ABSENT}
-            record["metadata"] = {column: value for column, value in row.items() if column not in self._used}
-            if self.table.cells_are_text:
-                self._parse_structured(number, record)
+            if len(self.table.columns) != self._bound_columns:
+                self._bind()
+            first_row = first_row or row
+            try:
+                record = self._record(read_exact_row(row) if self._is_exact else row)
+            except ValueError as error:
+                raise bad_file(self.table.place(number), str(error)) from None
             yield number, record
+        for path, field in self._awaited.items():
+            if first_row is not None and path not in self._found:
+                raise self._unknown(field, path, paths_in(first_row))
+
+    def _bind(self) -> None:
+        self._bound_columns = len(self.table.columns)
+        self._getters: dict[str, Getter] = {}
+        self._used: set[str] = set()
+        for name in self._names:
+            columns = self._chosen[name] if name in self._chosen else self._column(name)
+            if columns is not None:
+                self.mapping[name] = columns
+                self._getters[name] = self._getter(name, columns)
+        self._metadata_column = self._column("metadata")
+
+    def _record(self, row: JsonObject) -> JsonObject:
+        record = {name: value for name, get in self._getters.items() if (value := get(row)) is not ABSENT}
+        record["metadata"] = metadata = {column: value for column, value in row.items() if column not in self._used}
+        if self._metadata_column in metadata:
+            record["metadata"] = _with_own_metadata(metadata, self._metadata_column)
+        if self.table.cells_are_text:
+            self._parse_structured(record)
+        return record
 
     def _column(self, name: str) -> str | None:
         if name in self.table.columns:
             return name
-        return next((column for column in self.table.columns if column.casefold() == name.casefold()), None)
+        return next((column for column in self.table.columns if fold(column) == fold(name)), None)
 
     def _getter(self, field: str, columns: str | list[str]) -> Getter:
         if isinstance(columns, list):
             parts = {column: self._getter(field, column) for column in columns}
             return lambda row: {name: value for name, get in parts.items() if (value := get(row)) is not ABSENT}
-        if column := self._column(columns):
+        if (column := self._column(columns)) is not None:
             self._used.add(column)
+            self._found.add(columns)
             return lambda row: row.get(column, ABSENT)
-        first, *rest = columns.split(".")
-        root = self._column(first)
-        if root is None:
-            problem = f"{self.table.name} has no column “{columns}”. {suggest(columns, self.table.columns)}"
-            raise invalid_field(f"fields.{field}", problem, "UNKNOWN_COLUMN")
-        return lambda row: _follow(row, [root, *rest])
+        self._awaited[columns] = field
+        steps = columns.split(".")
+        # A column's own name may hold dots.
+        for length in range(min(len(steps) - 1, _DEEPEST_PATH), 0, -1):
+            if (root := self._column(".".join(steps[:length]))) is not None:
+                return self._path_getter(columns, [root, *steps[length:]])
+        if not self.table.may_grow:
+            raise self._unknown(field, columns, self.table.columns)
+        return lambda _: ABSENT
 
-    def _parse_structured(self, number: int, record: JsonObject) -> None:
+    def _path_getter(self, path: str, steps: list[str]) -> Getter:
+        def get(row: JsonObject) -> Any:
+            value = _follow(row, steps)
+            if value is not ABSENT:
+                self._found.add(path)
+            return value
+
+        return get
+
+    def _unknown(self, field: str, path: str, known: list[str]) -> Refusal:
+        problem = f"{self.table.name} has no column “{path}”. {suggest(path, known)}"
+        return invalid_field(f"fields.{field}", problem, "UNKNOWN_COLUMN")
+
+    def _parse_structured(self, record: JsonObject) -> None:
         for name in _STRUCTURED_FIELDS:
             if isinstance(record.get(name), str):
                 try:
                     record[name] = parse(record[name].strip() or "null")
                 except ValueError as error:
-                    raise bad_file(self.table.place(number), f"{name} must be JSON: {error}") from None
+                    raise ValueError(f"{name} must be JSON: {error}") from None
+        if isinstance(cell := record.get("input"), str) and not self._is_exact:
+            value = _structure_in(cell)
+            if value is not cell and (isinstance(value, dict) or _is_chat(value)):
+                record["input"] = value
+                self.table.note("Inputs that hold a JSON object or chat messages were read as such, not as text.")
+
+
+def paths_in(row: JsonObject, depth: int = _DEEPEST_PATH) -> list[str]:
+    """A row's columns, each followed by the dotted paths into its objects."""
+    paths = []
+    for key, cell in row.items():
+        paths.append(key)
+        if depth > 1 and isinstance(inner := _structure_in(cell), dict):
+            paths += [f"{key}.{path}" for path in paths_in(inner, depth - 1)]
+    return paths
+
+
+def _structure_in(cell: Json) -> Json:
+    """The object or list that a cell spells as JSON, or else the cell."""
+    if isinstance(cell, str) and cell.startswith(("{", "[")):
+        try:
+            return parse(cell)
+        except ValueError:
+            pass
+    return cell
+
+
+def _is_chat(value: Json) -> bool:
+    return bool(value) and all(isinstance(message, dict) and "role" in message for message in value)
+
+
+def _with_own_metadata(columns: JsonObject, name: str) -> JsonObject:
+    """The other columns, with the keys of a `metadata` column's object among them unless any would clash."""
+    others = {column: value for column, value in columns.items() if column != name}
+    own = _structure_in(columns[name])
+    if own is None or own == "":
+        return others
+    return own | others if isinstance(own, dict) and others.keys().isdisjoint(own) else columns
 
 
 def _follow(value: Json, path: list[str]) -> Any:
     for step in path:
-        if not isinstance(value, dict) or step not in value:
+        value = _structure_in(value)
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and _INDEX.fullmatch(step) and -len(value) <= int(step) < len(value):
+            value = value[int(step)]
+        else:
             return ABSENT
-        value = value[step]
     return value

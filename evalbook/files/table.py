@@ -7,6 +7,10 @@ from typing import BinaryIO
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import JsonObject
 
+BARE_COLUMN = "text"
+MAX_COLUMNS = 20_000
+_MOST_NOTES = 20
+
 
 @dataclass(frozen=True)
 class Source:
@@ -22,7 +26,7 @@ class Source:
 class Table:
     """`rows` can be read once. Each comes with its number in the file, counted in `unit`s.
 
-    `columns` is the header or, in a format with none, the keys seen in the first rows.
+    `columns` is the header or, in a format with none, the keys seen so far.
     """
 
     name: str
@@ -31,13 +35,22 @@ class Table:
     unit: str = "line"
     # Whether every cell is text, so that a list or an object can only be there as JSON.
     cells_are_text: bool = False
+    # Whether later rows may add to `columns`.
+    may_grow: bool = False
+    # Whether the rows are bare values, such as lines of text, under a column name that is not the file's.
+    is_bare: bool = False
     sheets: list[str] = field(default_factory=list)
+    sheet: str | None = None
     # What reading decided, such as a skipped title, in sentences for the user.
     notes: list[str] = field(default_factory=list)
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number:,}"
 
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes and len(self.notes) < _MOST_NOTES:
+            self.notes.append(sentence)
+
 
 def bad_file(place: str, problem: str) -> Refusal:
-    return Refusal("BAD_FILE", f"{place}: {problem}.")
+    return Refusal("BAD_FILE", f"{place}: {problem}{'' if problem.endswith(('.', '?')) else '.'}")

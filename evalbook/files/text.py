@@ -1,0 +1,89 @@
+"""Text files: their lines, and tables with one value a line."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import zip_longest
+
+from evalbook.files.table import BARE_COLUMN, Source, Table, bad_file
+from evalbook.rules.limits import MAX_CELL_CHARACTERS
+from evalbook.rules.refusal import Refusal, invalid_field
+from evalbook.rules.values import JsonObject, excerpt
+
+MAX_ROW_CHARACTERS = 10 * MAX_CELL_CHARACTERS
+ENCODING_ADVICE = "Save it as UTF-8, or set the encoding option, for example to cp1252 or utf-16"
+
+
+class _Borrowed(io.TextIOWrapper):
+    def close(self) -> None:
+        """The stream is its owner's to close, and may be read again."""
+
+
+@contextmanager
+def open_text(source: Source, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+    try:
+        text = _Borrowed(source.stream, encoding=source.encoding or "utf-8-sig", newline=newline)
+    except (LookupError, ValueError):
+        problem = f"{excerpt(source.encoding)} is not a text encoding. Try utf-8, cp1252 or utf-16."
+        raise invalid_field("encoding", problem) from None
+    try:
+        yield text
+    except UnicodeError:
+        problem = f"this is not {source.encoding or 'UTF-8'} text. {ENCODING_ADVICE}."
+        raise Refusal("BAD_FILE", f"{source.name}: {problem}", fields={"encoding": [ENCODING_ADVICE]}) from None
+
+
+def lines_of(source: Source, newline: str | None = None) -> Iterator[str]:
+    with open_text(source, newline) as text:
+        number = 0
+        while line := text.readline(MAX_ROW_CHARACTERS + 1):
+            number += 1
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise too_long(source, number)
+            yield line
+
+
+def too_long(source: Source, line: int) -> Refusal:
+    return bad_file(f"{source.name}, line {line:,}", f"a row may have at most {MAX_ROW_CHARACTERS:,} characters")
+
+
+def read_lines(source: Source) -> Table:
+    """Every line is a row, an empty one too, because it may be an empty output."""
+
+    def rows() -> Iterator[tuple[int, JsonObject]]:
+        for number, line in enumerate(lines_of(source), 1):
+            if line == "\n":
+                table.note(f"{source.name} has empty lines. Each counts as a row with empty text.")
+            yield number, {BARE_COLUMN: line.removesuffix("\n")}
+
+    table = Table(source.name, [BARE_COLUMN], rows(), is_bare=True)
+    table.note(f"{source.name} was read as plain text, one value a line.")
+    return table
+
+
+def read_aligned(sources: Mapping[str, Source]) -> Table:
+    """Text files with one value a line, as a table with a column for each."""
+
+    def rows() -> Iterator[tuple[int, JsonObject]]:
+        files = zip_longest(*map(lines_of, sources.values()))
+        written = 0
+        for number, lines in enumerate(files, 1):
+            # Lines that are empty in every file keep their place only if something follows them.
+            if all(line in (None, "\n") for line in lines):
+                continue
+            if None in lines:
+                raise _uneven(sources)
+            for empty in range(written + 1, number):
+                yield empty, dict.fromkeys(sources, "")
+            yield number, {column: line.removesuffix("\n") for column, line in zip(sources, lines, strict=True)}
+            written = number
+
+    return Table(" and ".join(source.name for source in sources.values()), list(sources), rows())
+
+
+def _uneven(sources: Mapping[str, Source]) -> Refusal:
+    counts = []
+    for source in sources.values():
+        source.stream.seek(0)
+        counts.append(f"{source.name} has {sum(1 for _ in lines_of(source)):,}")
+    return Refusal("BAD_FILE", f"The files need the same number of lines, but {' and '.join(counts)}.")

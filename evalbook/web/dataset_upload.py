@@ -1,0 +1,151 @@
+"""Uploading a dataset. The file stays in the browser, which sends it for each preview and once more to save."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from flask import flash, render_template, request
+from flask.typing import ResponseReturnValue
+
+from evalbook.datasets.models import Dataset
+from evalbook.datasets.preview import mappable_columns, preview_examples
+from evalbook.datasets.publish import example_records, publish_dataset
+from evalbook.datasets.read import page_datasets
+from evalbook.datasets.schemas import ALIGNED_PARTS
+from evalbook.files.fields import EXAMPLE_FIELDS
+from evalbook.files.names import suggested_fields
+from evalbook.files.read import is_workbook, read_aligned, read_table
+from evalbook.files.table import Source, Table
+from evalbook.platform.serving import uploaded
+from evalbook.rules.limits import MAX_NAME_CHARACTERS
+from evalbook.rules.refusal import Refusal, invalid_field
+from evalbook.rules.validation import Name, StrictSchema, Whole
+from evalbook.rules.values import JsonObject, encode, visible
+from evalbook.web.forms import load_form, load_query
+from evalbook.web.shell import current_actor, is_htmx, see_other
+
+# The flash travels in a cookie.
+_MOST_FLASH_CHARACTERS = 1_000
+
+
+class _Query(StrictSchema):
+    dataset_id = Whole(load_default=None)
+
+
+class _Form(StrictSchema):
+    name = Name(load_default=None)
+    sheet = Name(load_default=None)
+    encoding = Name(load_default=None)
+
+
+@dataclass
+class Preview:
+    """As much as could be read. The form names columns by their place in `columns`."""
+
+    file_name: str = ""
+    name: str = ""
+    name_is_taken: bool = False
+    sheets: list[str] = field(default_factory=list)
+    sheet: str | None = None
+    columns: list[str] = field(default_factory=list)
+    fields: dict[str, str | list[str] | None] = field(default_factory=dict)
+    examples: list[JsonObject] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def columns_digest(self) -> str:
+        """Tells whether the form's choices were made for these columns or for another file's."""
+        return hashlib.sha256(encode(self.columns).encode()).hexdigest()
+
+
+def upload_dataset() -> ResponseReturnValue:
+    current_actor().require("member", "upload a dataset")
+    dataset_id = load_query(_Query)["dataset_id"]
+    dataset = current_actor().get(Dataset, dataset_id) if dataset_id else None
+    preview, refusal = Preview(), None
+    if request.method == "POST":
+        try:
+            table = _read(preview, dataset)
+            if "preview" not in request.form and _is_confirmed(preview):
+                return _save(preview, table)
+            preview.examples = preview_examples(table, preview.fields)
+        except Refusal as refused:
+            refusal = refused
+    template = "datasets/_preview.html" if is_htmx() else "datasets/new.html"
+    page = render_template(template, dataset=dataset, preview=preview, refusal=refusal, aligned=_is_aligned())
+    return page, refusal.status if refusal else 200
+
+
+def _is_aligned() -> bool:
+    return request.args.get("files") == "aligned"
+
+
+def _read(preview: Preview, dataset: Dataset | None) -> Table:
+    form = load_form(_Form)
+    parts = ALIGNED_PARTS if _is_aligned() else ("file",)
+    sheet = form["sheet"] if _is_same_file() else None
+    sources = {part: source for part in parts if (source := uploaded(part, sheet=sheet, encoding=form["encoding"]))}
+    if not sources:
+        raise invalid_field("input" if _is_aligned() else "file", "Choose a file.")
+    first = sources.get("input") or next(iter(sources.values()))
+    preview.file_name = first.name
+    stem = visible(PurePath(first.name).stem)[:MAX_NAME_CHARACTERS]
+    preview.name = dataset.name if dataset else form["name"] or " ".join(stem.split()) or "Dataset"
+    preview.name_is_taken = not dataset and bool(page_datasets(current_actor(), name=preview.name).items)
+    table = read_aligned(sources) if _is_aligned() else _read_file(preview, first)
+    preview.notes = table.notes
+    return table
+
+
+def _is_same_file() -> bool:
+    file = request.files.get("file")
+    return file is not None and file.filename == request.form.get("sheet_of")
+
+
+def _read_file(preview: Preview, source: Source) -> Table:
+    try:
+        table = read_table(source)
+    except Refusal:
+        if is_workbook(source):
+            from evalbook.files.workbook import sheet_names
+
+            # Another sheet may be the one that was meant.
+            with suppress(Refusal):
+                preview.sheets, preview.sheet = sheet_names(source), source.sheet
+        raise
+    preview.sheets, preview.sheet = table.sheets, table.sheet
+    preview.columns = mappable_columns(table)
+    preview.fields = _chosen_fields(preview) if _has_choices(preview) else {**suggested_fields(table.columns)}
+    return table
+
+
+def _has_choices(preview: Preview) -> bool:
+    return request.form.get("columns_digest") == preview.columns_digest
+
+
+def _chosen_fields(preview: Preview) -> dict[str, str | list[str] | None]:
+    columns = {str(index): column for index, column in enumerate(preview.columns)}
+    fields: dict[str, str | list[str] | None] = {
+        name: columns.get(request.form.get(f"fields.{name}", "")) for name in EXAMPLE_FIELDS
+    }
+    if parts := [columns[index] for index in request.form.getlist("input_parts") if index in columns]:
+        fields["input"] = parts
+    return fields
+
+
+def _is_confirmed(preview: Preview) -> bool:
+    """A guess at a column is shown before it is saved."""
+    is_named = all(column is None or str(column).casefold() == name for name, column in preview.fields.items())
+    return is_named or _has_choices(preview)
+
+
+def _save(preview: Preview, table: Table) -> ResponseReturnValue:
+    records = example_records(table, preview.fields)
+    version = publish_dataset(current_actor(), preview.name, records, note=f"From {visible(table.name)[:200]}")
+    if version.number == version.dataset.latest_number:
+        saved = f"Saved as version {version.number}."
+    else:
+        saved = f"Version {version.number} already holds these examples, so no version was added."
+    flash(visible(" ".join([saved, *records.notes]))[:_MOST_FLASH_CHARACTERS])
+    return see_other(".show", dataset_id=version.dataset_id, version=version.number)
