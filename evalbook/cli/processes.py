@@ -127,9 +127,7 @@ def _start_private_redis(supervisor: Supervisor) -> str | None:
 def _prepare(listener: socket.socket | None, demo: bool) -> str:
     """Do once what every child would otherwise do for itself. Returns what to tell the operator."""
     modules_of("evalbook.jobs")
-    modules_of("evalbook.scorers.builtin")
-    for library in ("re2", "rq"):
-        import_module(library)
+    import_module("rq")
     configure_mappers()
     # A wrong secret key should stop the start, not the first report.
     private_signing_key()
