@@ -75,6 +75,13 @@ def test_the_failures_shown_are_those_that_block(run_on_server, suite):
     assert "strict, example" not in result.stdout
 
 
+def test_an_undecided_check_shows_what_is_undecided_and_not_the_fails_it_allows(run_on_server, suite):
+    result = run_on_server(suite([*HALF_RIGHT * 20, {"input": 1, "output": "4"}], [LAX]))
+
+    assert "unsupported  lax, example 41" in result.stdout
+    assert "fail  lax" not in result.stdout
+
+
 def test_the_progress_bar_goes_to_a_terminal_and_not_into_the_json(suite, tmp_path):
     screen, terminal = pty.openpty()
     environment = clean_environment(EVALBOOK_DATA_DIR=tmp_path / "data", TERM="xterm", COLUMNS=100)

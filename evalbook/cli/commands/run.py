@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,10 @@ def command(**options: Any) -> None:
 
     Exits 0 for a pass, 1 for a fail, 2 for bad usage or input, 3 for an error and 4 if it is inconclusive.
     """
+    # Rows form no cycles. At its default pace the collector takes a fifth of a run, and more again at exit.
+    gc.set_threshold(50_000, 20, 100)
     from evalbook.cli.running.run import RunOptions, run
 
-    sys.exit(run(RunOptions(**options)))
+    exit_code = run(RunOptions(**options))
+    gc.freeze()
+    sys.exit(exit_code)

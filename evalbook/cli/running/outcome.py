@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evalbook.cli.text import one_line
 from evalbook.client import Client
 from evalbook.client.shapes import Evaluation, Report
+from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import JsonObject
 from evalbook.rules.verdicts import count_undecided, percent, verdict_sentence
 from evalbook.stats.proportions import DEFAULT_CONFIDENCE
@@ -37,6 +38,12 @@ def blocks(check: JsonObject) -> bool:
 def count_not_passed(check: JsonObject) -> int:
     counts: dict[str, int] = check["counts"]
     return counts["fail"] + count_undecided(counts)
+
+
+def _telling_counts(check: JsonObject) -> dict[str, int]:
+    """The results that explain a check's status. One that is undecided could have borne its fails."""
+    statuses = UNDECIDED if check["status"] in UNDECIDED else ("fail", *UNDECIDED)
+    return {status: check["counts"][status] for status in statuses}
 
 
 def describe_rate(check: JsonObject) -> str:
@@ -84,7 +91,8 @@ class Outcome:
     def failures(self) -> dict[str, list[Failure]]:
         """Each check's first. The search goes on longer for a check that blocks."""
         found: dict[str, list[Failure]] = {check["id"]: [] for check in self.checks}
-        wanted = {c["id"]: min(_FAILURES_PER_CHECK, count_not_passed(c)) for c in self.checks if blocks(c)}
+        telling = {check["id"]: _telling_counts(check) for check in self.checks}
+        wanted = {c["id"]: min(_FAILURES_PER_CHECK, sum(telling[c["id"]].values())) for c in self.checks if blocks(c)}
         progress, has_repeats = self.evaluation["progress"], self.report["body"]["repeats"] > 1
         for state, cases_in_state in (("fail", progress["failed"]), ("undecided", progress["undecided"])):
             cases = self.client.cases(self.evaluation["id"], state=state, page_size=_CASES_READ)
@@ -92,7 +100,7 @@ class Outcome:
                 name = one_line(case["example_id"], 80) + (f", repeat {case['repeat']}" if has_repeats else "")
                 for result in case["results"]:
                     check, status = result["check"], result["status"]
-                    if status != "pass" and len(found[check]) < _FAILURES_PER_CHECK:
+                    if status in telling[check] and len(found[check]) < _FAILURES_PER_CHECK:
                         found[check].append(Failure(one_line(check), status, name, one_line(result["reason"] or "")))
                 if count >= _CASES_READ and all(len(found[check]) >= number for check, number in wanted.items()):
                     break
