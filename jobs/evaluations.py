@@ -1,5 +1,5 @@
 from evalbook.evaluations import recover
-from evalbook.evaluations.dispatch import enqueue_evaluation
+from evalbook.evaluations.dispatch import enqueue_evaluation, is_ready_to_finish
 from evalbook.evaluations.execute import execute_cases
 from evalbook.evaluations.leases import has_due_cases, hold_lease
 from evalbook.evaluations.models import UNFINISHED, Evaluation
@@ -13,7 +13,7 @@ def run_evaluation(evaluation_id: int) -> None:
     evaluation = db.session.get(Evaluation, evaluation_id)
     if evaluation is None or evaluation.status not in UNFINISHED:
         return
-    if not (has_due_cases(evaluation) or recover.is_ready_to_finish(evaluation)):
+    if not (has_due_cases(evaluation) or is_ready_to_finish(evaluation)):
         return
     work_remains = False
     with hold_lease(evaluation_id) as lease_id:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from evalbook.evaluations.batches import OutputBatch
+from evalbook.evaluations.models import Evaluation
 from evalbook.rules.values import JsonObject
 from evalbook.suites.models import SuiteVersion
 
@@ -26,6 +27,9 @@ class Admission:
     repeats: int | None = None
     deadline: datetime | None = None
     label: str | None = None
+    baseline: Evaluation | None = None
+    # Kept as the evaluation's settings, with what the execution mode adds. Never from a request as it is.
+    settings: JsonObject = field(default_factory=dict)
 
     outputs: OutputBatch | None = None
     more: bool = False
@@ -34,6 +38,7 @@ class Admission:
 
     origin: Origin | None = None
     context: JsonObject | None = None
+    callback_url: str | None = None
     # A second admission with the same key gets the first's evaluation, if the digests agree.
     idempotency_key: str | None = None
     request_digest: str | None = None

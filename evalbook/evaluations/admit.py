@@ -1,5 +1,8 @@
 """Admitting an evaluation: pinning its suite, making its cases and queueing it."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sqlalchemy import delete, select, update
@@ -10,6 +13,7 @@ from evalbook.accounts.idempotency import key_reused
 from evalbook.evaluations.admission import Admission
 from evalbook.evaluations.dispatch import enqueue_evaluation
 from evalbook.evaluations.execution_modes import execution_mode_named
+from evalbook.evaluations.execution_modes.base import ExecutionMode
 from evalbook.evaluations.models import Case, Evaluation, Output, StagedBatch
 from evalbook.platform.bulk import delete_in_chunks
 from evalbook.platform.database import add, changed_rows, db, lock, transaction
@@ -19,6 +23,7 @@ from evalbook.rules.limits import MAX_SUBJECT_BYTES
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.times import now
 from evalbook.rules.values import JsonObject
+from evalbook.scorers.samples import subject_sample
 
 GATE_DEADLINE, DEFAULT_DEADLINE = timedelta(hours=2), timedelta(hours=24)
 _MODE_OF_FIELD = {
@@ -30,61 +35,88 @@ _MODE_OF_FIELD = {
 
 
 def admit_evaluation(actor: Actor, admission: Admission) -> Evaluation:
-    """Nobody sees the evaluation until its last transaction, and a refusal leaves nothing behind."""
-    actor.require("member", "run a suite")
     if earlier := _admitted_before(actor, admission):
         return earlier
+    try:
+        with admitting(actor, [admission]) as (evaluation,):
+            return evaluation
+    except IntegrityError:
+        # Of several requests with one key, the database lets one publish.
+        if earlier := _admitted_before(actor, admission):
+            return earlier
+        raise
+
+
+@contextmanager
+def admitting(actor: Actor, admissions: Sequence[Admission]) -> Iterator[list[Evaluation]]:
+    """Admit all or none. The block runs inside the one transaction that makes them visible."""
+    actor.require("member", "run a suite")
+    sources = [_source(actor, admission) for admission in admissions]
+    evaluations: list[Evaluation] = []
+    ids: list[int] = []
+    try:
+        for source in sources:
+            evaluations.append(_insert(source))
+            ids.append(evaluations[-1].id)
+        cases = [source.add_cases(evaluation) for source, evaluation in zip(sources, evaluations, strict=True)]
+        with transaction():
+            for published in zip(evaluations, admissions, cases, strict=True):
+                _publish(*published)
+            yield evaluations
+    except BaseException:
+        for evaluation_id in ids:
+            discard_admission(evaluation_id)
+        raise
+
+
+def _source(actor: Actor, admission: Admission) -> ExecutionMode:
     _require_mode(admission)
-    execution_mode, origin = _execution_mode(admission), admission.origin
-    subject_digest, deadline = _subject_digest(admission.subject), _deadline(admission)
-    source = execution_mode_named(execution_mode)(actor, admission)
+    execution_mode = _execution_mode(admission)
+    settled = replace(admission, execution_mode=execution_mode, deadline=_deadline(admission))
+    return execution_mode_named(execution_mode)(actor, settled)
+
+
+def _insert(source: ExecutionMode) -> Evaluation:
+    actor, admission, origin = source.actor, source.admission, source.admission.origin
     with transaction():
-        evaluation = add(
+        return add(
             Evaluation(
                 project_id=actor.project_id,
                 suite_id=admission.version.suite_id,
                 suite_version_id=admission.version.id,
                 status="admitting",
                 mode=admission.mode,
-                execution_mode=execution_mode,
+                execution_mode=admission.execution_mode,
                 settings=source.settings,
                 subject=admission.subject,
-                subject_digest=subject_digest,
+                subject_digest=_subject_digest(admission.subject),
                 repeats=source.repeats,
                 label=admission.label,
-                deadline=deadline,
+                baseline_id=admission.baseline and admission.baseline.id,
+                deadline=admission.deadline,
                 origin_key=origin.key if origin else "",
                 origin=origin and origin.description,
                 organization_id=(origin or actor).organization_id,
                 context=admission.context,
+                callback_url=admission.callback_url,
                 created_by=actor.name,
             )
         )
-        evaluation_id = evaluation.id
-    try:
-        _publish(evaluation, admission, source.add_cases(evaluation))
-    except BaseException as error:
-        discard_admission(evaluation_id)
-        # Of several requests with one key, the database lets one publish.
-        if isinstance(error, IntegrityError) and (earlier := _admitted_before(actor, admission)):
-            return earlier
-        raise
-    return evaluation
 
 
 def _publish(evaluation: Evaluation, admission: Admission, cases: int) -> None:
-    with transaction():
-        lock(evaluation)
-        if evaluation.ending:
-            raise Refusal("ADMISSION_ABANDONED", "Admission stalled and was given up. Try again.", status=409)
-        if any(check.scope == "subject" for check in admission.version.checks):
-            add(Case(evaluation_id=evaluation.id, kind="subject", key="subject", repeat=1, state="queued"))
-            cases += 1
-        evaluation.status, evaluation.total = "queued", cases
-        if admission.idempotency_key:
-            evaluation.idempotency_key = hash_token(admission.idempotency_key)
-            evaluation.request_digest = admission.request_digest
-        enqueue_evaluation(evaluation)
+    lock(evaluation)
+    if evaluation.ending:
+        raise Refusal("ADMISSION_ABANDONED", "Admission stalled and was given up. Try again.", status=409)
+    subject = subject_sample(admission.subject, has_dataset=bool(admission.version.dataset_version_id))
+    if any(check.applies_to(subject) for check in admission.version.checks):
+        add(Case(evaluation_id=evaluation.id, kind="subject", key="subject", repeat=1, state="queued"))
+        cases += 1
+    evaluation.status, evaluation.total = "queued", cases
+    if admission.idempotency_key:
+        evaluation.idempotency_key = hash_token(admission.idempotency_key)
+        evaluation.request_digest = admission.request_digest
+    enqueue_evaluation(evaluation)
 
 
 def _admitted_before(actor: Actor, admission: Admission) -> Evaluation | None:
@@ -119,7 +151,7 @@ def _execution_mode(admission: Admission) -> str:
     chosen = admission.execution_mode or ("repository_change" if is_commit else "existing_outputs")
     if is_commit != (chosen == "repository_change"):
         raise _mismatch("subject", "A subject of kind repository_change goes with that execution mode, and no other.")
-    if chosen == "managed_prompt":
+    if chosen == "managed_prompt" and "prompt" not in admission.settings:
         raise _mismatch("execution_mode", "managed_prompt is started as an experiment or in the playground.")
     for name, needed in _MODE_OF_FIELD.items():
         given = getattr(admission, name) not in (None, False)

@@ -6,12 +6,20 @@ from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import UNFINISHED, Evaluation
 from evalbook.platform.database import changed_rows, transaction
 from evalbook.platform.queue import Lane, enqueue
+from evalbook.rules.times import now
 from evalbook.rules.values import visible
 
 
 def enqueue_evaluation(evaluation: Evaluation) -> None:
     lane: Lane = "urgent" if evaluation.mode == "release_gate" else "bulk"
     enqueue("evaluations.run_evaluation", evaluation.id, lane=lane)
+
+
+def is_ready_to_finish(evaluation: Evaluation) -> bool:
+    if evaluation.status not in UNFINISHED or evaluation.done < evaluation.total or evaluation.accepts_outputs:
+        return False
+    # The report compares with the baseline's results, so it waits for them.
+    return evaluation.ending is not None or evaluation.baseline is None or evaluation.baseline.is_finished
 
 
 def end_early(evaluation: Evaluation, ending: str, reason: str) -> None:
@@ -28,6 +36,11 @@ def end_early(evaluation: Evaluation, ending: str, reason: str) -> None:
             .values(ending=ending, ending_reason=visible(reason), status=status, accepts_outputs=False)
         )
         enqueue_evaluation(evaluation)
+
+
+def end_if_overdue(evaluation: Evaluation) -> None:
+    if evaluation.ending is None and evaluation.deadline <= now() and not is_ready_to_finish(evaluation):
+        end_early(evaluation, "failed", "the deadline passed before the evaluation finished.")
 
 
 def cancel_evaluation(actor: Actor, evaluation: Evaluation) -> None:

@@ -88,6 +88,8 @@ def release_lease(lease_id: int, *, interrupted: bool, only_if_expired: bool = F
 
 def due_states(evaluation: Evaluation) -> tuple[str, ...]:
     """The states of the cases that a job may claim now."""
+    if evaluation.ending:
+        return ("queued", "waiting", "delegated")
     return ("queued",) if evaluation.accepts_outputs else ("queued", "waiting")
 
 

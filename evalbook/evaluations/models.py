@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalbook.accounts.models import InProject
@@ -14,6 +14,7 @@ ENDINGS = ("completed", "failed", "cancelled")
 
 # A finished case's state is its outcome, worst first. `unchecked` means that no check applied to it.
 OUTCOMES = ("fail", "undecided", "pass", "unchecked")
+_FROM_A_TRACE = text("trace_id IS NOT NULL")
 
 
 class Evaluation(InProject):
@@ -30,6 +31,7 @@ class Evaluation(InProject):
     subject_digest: Mapped[str]
     repeats: Mapped[int]
     label: Mapped[str | None]
+    baseline_id: Mapped[int | None] = mapped_column(ForeignKey("evaluations.id"), index=True)
     deadline: Mapped[datetime]
     # Sentences on how the input was read, such as how outputs were joined to examples.
     notes: Mapped[Any] = mapped_column(JsonText, default=list)
@@ -39,6 +41,7 @@ class Evaluation(InProject):
     origin: Mapped[Any | None] = mapped_column(JsonText)
     organization_id: Mapped[int]
     context: Mapped[Any | None] = mapped_column(JsonText)
+    callback_url: Mapped[str | None]
     idempotency_key: Mapped[str | None]
     request_digest: Mapped[str | None]
     created_by: Mapped[str]
@@ -63,6 +66,7 @@ class Evaluation(InProject):
     finished_at: Mapped[datetime | None]
 
     suite_version: Mapped[SuiteVersion] = relationship()
+    baseline: Mapped["Evaluation | None"] = relationship(remote_side="Evaluation.id")
 
     @property
     def is_finished(self) -> bool:
@@ -70,7 +74,10 @@ class Evaluation(InProject):
 
 
 class Case(Model):
-    """Its state goes from `waiting` (for an output) or `queued`, through `leased`, to one of OUTCOMES."""
+    """Its state goes from `waiting` (for an output) or `queued`, through `leased`, to one of OUTCOMES.
+
+    While a runner has one of its checks it is `delegated`, and then `queued` again.
+    """
 
     __tablename__ = "cases"
     __table_args__ = (
@@ -97,12 +104,14 @@ class Output(Model):
     """Written once. The columns from `output_json` on are those of StoredOutput."""
 
     __tablename__ = "outputs"
-    __table_args__ = ()
+    __table_args__ = (Index(None, "trace_id", sqlite_where=_FROM_A_TRACE, postgresql_where=_FROM_A_TRACE),)
 
     case_id: Mapped[int] = mapped_column(ForeignKey("cases.id"), primary_key=True, autoincrement=False)
     # The output does not count while a StagedBatch with this id exists.
     batch_id: Mapped[int | None]
     execution_mode: Mapped[str]
+    # Set while the row holds a copy of that trace's bodies, which retention must find.
+    trace_id: Mapped[str | None]
     output_json: Mapped[str | None]
     output_metadata_json: Mapped[str | None]
     latency_ms: Mapped[float | None]
@@ -111,6 +120,7 @@ class Output(Model):
     assurance: Mapped[str]
     problem: Mapped[str | None]
     problem_reason_json: Mapped[str | None]
+    source_json: Mapped[str | None]
 
 
 class CaseResult(Model):

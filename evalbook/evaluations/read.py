@@ -18,14 +18,15 @@ from evalbook.rules.evidence import CaseEvidence, Result, StoredOutput
 from evalbook.rules.refusal import not_found
 from evalbook.rules.values import JsonObject, decode
 from evalbook.scorers.base import Sample
-from evalbook.scorers.samples import attach_output, example_sample, subject_sample
+from evalbook.scorers.checks import Check
+from evalbook.scorers.samples import attach_output, example_sample, subject_sample, trace_sample
 
 OUTPUT_VALUES = tuple(getattr(Output, name) for name in StoredOutput._fields)
 # How every reader must join outputs to cases.
 ACCEPTED_OUTPUT = and_(
     Output.case_id == Case.id, ~select(StagedBatch.id).where(StagedBatch.id == Output.batch_id).exists()
 )
-NO_STORED_OUTPUT = StoredOutput()
+NO_STORED_OUTPUT = StoredOutput(problem="missing")
 
 
 def select_evaluations(actor: Actor) -> Select[Evaluation]:
@@ -53,12 +54,14 @@ class LoadedCase:
     # Characters read for it, so that callers can keep their batches small in memory.
     size: int
 
+    def unanswered(self, checks: Sequence[Check]) -> list[Check]:
+        return [check for check in checks if check.id not in self.results and check.applies_to(self.sample)]
+
 
 def load_cases(evaluation: Evaluation, case_ids: Sequence[int]) -> list[LoadedCase]:
     """In the order of `case_ids`."""
-    same_example = and_(
-        Example.version_id == evaluation.suite_version.dataset_version_id, Example.position == Case.position
-    )
+    dataset_id = evaluation.suite_version.dataset_version_id
+    same_example = and_(Example.version_id == dataset_id, Example.position == Case.position)
     rows = fetch_rows(
         select(Case.id, Case.kind, Case.key, Case.repeat, Case.state, Case.salt, *EXAMPLE_VALUES, *OUTPUT_VALUES)
         .outerjoin_from(Case, Example, same_example)
@@ -68,7 +71,10 @@ def load_cases(evaluation: Evaluation, case_ids: Sequence[int]) -> list[LoadedCa
     results, subject, cases = load_results(case_ids), evaluation.subject, {}
     for case_id, kind, key, repeat, state, salt, *values in rows:
         example, output = values[:4], stored_output(values[4:])
-        sample = subject_sample(subject) if kind == "subject" else example_sample(*example)
+        if kind == "example":
+            sample = example_sample(*example)
+        else:
+            sample = trace_sample() if kind == "trace" else subject_sample(subject, has_dataset=bool(dataset_id))
         if output:
             attach_output(sample, output)
         size = sum(len(value) for value in values if type(value) is str)

@@ -5,8 +5,7 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from evalbook.evaluations.admit import discard_admission
-from evalbook.evaluations.dispatch import enqueue_evaluation
-from evalbook.evaluations.execute import end_if_overdue
+from evalbook.evaluations.dispatch import end_if_overdue, enqueue_evaluation, is_ready_to_finish
 from evalbook.evaluations.leases import has_due_cases, release_lease
 from evalbook.evaluations.models import UNFINISHED, Evaluation, Lease, StagedBatch
 from evalbook.evaluations.submit import discard_batch
@@ -14,10 +13,6 @@ from evalbook.platform.database import db
 from evalbook.rules.times import now
 
 _LONGEST_ADMISSION = timedelta(hours=1)
-
-
-def is_ready_to_finish(evaluation: Evaluation) -> bool:
-    return evaluation.status in UNFINISHED and evaluation.done == evaluation.total and not evaluation.accepts_outputs
 
 
 def requeue_due_work() -> None:

@@ -6,20 +6,19 @@ from typing import NoReturn
 
 from flask import current_app
 
-from evalbook.platform.discovery import modules_of
+from evalbook.platform.hooks import hooks_named
 
 SWEEP_SECONDS = 1
 log = logging.getLogger(__name__)
 
 
 def sweep_once() -> None:
-    for module in modules_of("evalbook.jobs"):
-        if hasattr(module, "sweep"):
-            try:
-                with current_app.app_context():
-                    module.sweep()
-            except Exception:
-                log.exception("The sweep of %s failed, and will be tried again.", module.__name__)
+    for sweep in hooks_named("sweep"):
+        try:
+            with current_app.app_context():
+                sweep()
+        except Exception:
+            log.exception("The sweep of %s failed, and will be tried again.", sweep.__module__)
 
 
 def sweep_forever() -> NoReturn:

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
 
+from evalbook.evaluations.dispatch import enqueue_evaluation, is_ready_to_finish
 from evalbook.evaluations.leases import fenced
 from evalbook.evaluations.models import Evaluation, Lease
 from evalbook.evaluations.read import stream_evidence
-from evalbook.evaluations.recover import is_ready_to_finish
 from evalbook.platform.bulk import insert_if_absent
 from evalbook.platform.database import add, changed_rows, db, lock
+from evalbook.platform.hooks import call_hooks
 from evalbook.reports.models import Gate, Report
 from evalbook.reports.signing import private_signing_key
 from evalbook.rules.digests import LineDigest, canonical, digest_of
@@ -43,7 +44,7 @@ def finish_if_complete(lease_id: int, evaluation: Evaluation) -> None:
             days = evaluation.suite_version.definition["gate_expiry_days"]
             expires_at = evaluation.finished_at + timedelta(days=days)
         body = canonical(_body(evaluation, checks, evidence_digest, expires_at))
-        add(
+        report = add(
             Report(
                 project_id=evaluation.project_id,
                 evaluation_id=evaluation.id,
@@ -55,6 +56,9 @@ def finish_if_complete(lease_id: int, evaluation: Evaluation) -> None:
                 expires_at=expires_at,
             )
         )
+        call_hooks("report_issued", report)
+        for dependent in db.session.scalars(select(Evaluation).filter_by(baseline_id=evaluation.id, verdict=None)):
+            enqueue_evaluation(dependent)
 
 
 def _become_finisher(lease_id: int, evaluation: Evaluation) -> bool:

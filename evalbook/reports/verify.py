@@ -19,7 +19,7 @@ from evalbook.rules.values import Json, JsonObject, decode, excerpt
 from evalbook.rules.verdicts import is_evidence_complete, verdict_of
 from evalbook.scorers.base import SCORERS, Sample, Score
 from evalbook.scorers.checks import Check
-from evalbook.scorers.samples import subject_sample
+from evalbook.scorers.samples import attach_source, subject_sample, trace_sample
 from evalbook.scorers.tally import summarize
 
 _MOST_SMALL_FILE_BYTES = 50_000_000
@@ -118,7 +118,7 @@ class _Verifier:
         _require(digest_of(canonical(body["subject"])) == body["subject_digest"], "The subject's digest is wrong.")
 
     def _expected_examples(self) -> Iterator[tuple[JsonObject, int]]:
-        if any(check.scope == "case" for check in self.checks):
+        if self.body["execution_mode"] != "trace_replay" and any(check.scope == "case" for check in self.checks):
             for line in self._lines(bundle.DATASET):
                 example = decode(line.decode())
                 for repeat in range(1, self.body["repeats"] + 1):
@@ -143,7 +143,9 @@ class _Verifier:
 
     def _sample(self, case: CaseEvidence, examples: Iterator[tuple[JsonObject, int]]) -> Sample:
         if case.kind == "subject":
-            return subject_sample(self.body["subject"])
+            return subject_sample(self.body["subject"], has_dataset=self.body["dataset"] is not None)
+        if case.kind == "trace":
+            return trace_sample()
         example, repeat = next(examples, ({}, 0))
         _require((example.get("id"), repeat) == (case.key, case.repeat), "The cases do not follow the dataset.")
         return Sample(**{name: example[name] for name in ("input", "expected", "metadata", "checks")})
@@ -158,7 +160,7 @@ class _Verifier:
             stored = case.results[check.id]
             never_scored = stored.status == "missing" and self.body["ending"] != "completed"
             changed = self.changed_scorers and self.changed_scorers & {r.scorer.name for r in check.rules_for(sample)}
-            if never_scored or changed:
+            if never_scored or changed or check.runs_in != "worker":
                 continue
             again = check.apply(sample)
             if again[:3] != stored[:3] and not _is_close(list(again[:3]), list(stored[:3])):
@@ -180,8 +182,8 @@ def _attach_bodies(sample: Sample, bodies: JsonObject) -> None:
         return
     for name in ("output", "output_metadata", "latency_ms", "usage", "cost_usd", "assurance"):
         setattr(sample, name, bodies[name])
-    if bodies["problem"]:
-        sample.problem = Score(bodies["problem"], None, bodies["problem_reason"])
+    sample.problem = Score(bodies["problem"], None, bodies["problem_reason"]) if bodies["problem"] else None
+    attach_source(sample, bodies["source"])
 
 
 def _is_close(left: Json, right: Json) -> bool:

@@ -38,6 +38,8 @@ class StoredOutput(NamedTuple):
     assurance: str = "reported"
     problem: str | None = None
     problem_reason_json: str | None = None
+    # Where it came from, when that is not simply the execution mode. See `Sample.source`.
+    source_json: str | None = None
 
 
 class CaseEvidence(NamedTuple):
@@ -66,6 +68,7 @@ def bodies_line(salt: str, key: str, repeat: int, output: StoredOutput, results:
         f'"cost_usd":{_number(output.cost_usd)},"assurance":"{output.assurance}",'
         f'"problem":{encode(output.problem) if output.problem else "null"},'
         f'"problem_reason":{output.problem_reason_json or "null"},'
+        f'"source":{output.source_json or "null"},'
         f'"reasons":{encode(reasons) if reasons else "{}"},"details":{encode(details) if details else "{}"},'
         f'"salt":"{salt}"}}'
     )

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from marshmallow import Schema, ValidationError, fields
 
@@ -64,6 +64,11 @@ class Sample:
     cost_usd: float | None = None
     assurance: str = "reported"
     problem: Score | None = None
+    # For an output read from a trace: `trace_id`; `redacted`, the places that redaction changed, such as
+    # ["output", "email"]; `withheld_from_judges`, a reason; and in a replay its `input` and `metadata`.
+    source: JsonObject = dataclasses.field(default_factory=dict)
+    # A commit under a suite with no dataset is what every check is about, whatever its scope.
+    takes_every_check: bool = False
 
 
 class Scorer:
@@ -73,11 +78,18 @@ class Scorer:
     version: ClassVar[int]
     # A graded score is a measurement, which `negate` leaves as it is; the others are 1 or 0.
     graded: ClassVar[bool] = False
-    # It spends money or executes code, so only an admin may put it in a suite, and no example may bring it.
-    needs_admin: ClassVar[bool] = False
+    # The fields of Sample that it looks at, besides `expected`.
+    reads: ClassVar[tuple[str, ...]] = ("output",)
+    # Only a `worker` scorer has `score`, and only its results can be repeated by `verify`.
+    runs_in: ClassVar[Literal["worker", "model", "runner"]] = "worker"
+
+    @property
+    def needs_admin(self) -> bool:
+        """It spends money or executes code."""
+        return self.runs_in != "worker"
 
     def score(self, sample: Sample) -> Score:
-        raise NotImplementedError
+        return Score.unsupported(f"A {self.name} check needs a {self.runs_in}, so it runs only in an evaluation.")
 
     def config(self) -> JsonObject:
         """The settings that differ from their defaults."""

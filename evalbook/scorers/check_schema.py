@@ -7,7 +7,7 @@ from marshmallow import ValidationError, fields, post_load, validate, validates_
 from evalbook.rules.modes import ASSURANCES
 from evalbook.rules.validation import Name, StrictSchema, within_limits
 from evalbook.rules.values import JsonObject
-from evalbook.scorers.base import build_scorer
+from evalbook.scorers.base import SCORERS, Scorer, build_scorer
 from evalbook.scorers.selectors import SelectorSchema
 from evalbook.scorers.settings import one_of, share
 
@@ -23,12 +23,18 @@ class ExampleCheckSchema(StrictSchema):
     @validates_schema
     def _build_scorer(self, check: JsonObject, **_: Any) -> None:
         if check.get("per_example"):
+            if check["scorer"] in SCORERS and SCORERS[check["scorer"]].runs_in != "worker":
+                raise ValidationError(f"Examples cannot bring {check['scorer']} checks.", "per_example")
             if check["config"]:
                 raise ValidationError("With per_example, each example brings its own config.", "config")
         elif check["scorer"] is None:
             raise ValidationError("Name a scorer, or set per_example.", "scorer")
         else:
-            build_scorer(check["scorer"], check["config"] or {})
+            self._admit_scorer(build_scorer(check["scorer"], check["config"] or {}), check)
+
+    def _admit_scorer(self, scorer: Scorer, check: JsonObject) -> None:
+        if scorer.needs_admin:
+            raise ValidationError(f"An example cannot bring a {scorer.name} check. Put it in the suite.", "scorer")
 
     @post_load
     def _keep_what_was_set(self, check: JsonObject, **_: Any) -> JsonObject:
@@ -53,6 +59,13 @@ class CheckSchema(ExampleCheckSchema):
     per_example = fields.Boolean(load_default=False)
     scope = one_of("case", "subject", load_default="case")
     min_assurance = one_of(*ASSURANCES[2:], load_default=None)
+    accept_redacted = fields.Boolean(
+        load_default=False, metadata={"description": "Score a trace's value even where redaction changed it."}
+    )
+
+    def _admit_scorer(self, scorer: Scorer, check: JsonObject) -> None:
+        if scorer.runs_in == "runner" and check["negate"]:
+            raise ValidationError("A crash would count as a pass. Invert the exit code in the command.", "negate")
 
     @validates_schema
     def _subject_has_no_examples(self, check: JsonObject, **_: Any) -> None:

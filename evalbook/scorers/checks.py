@@ -11,6 +11,9 @@ from evalbook.scorers.selectors import Selector
 
 SCORER_ASSURANCE = "independently_observed"
 _NULL_OUTPUT = Score("missing", None, "The output is null.")
+_REDACTED = Score.unsupported(
+    "Redaction changed a value that this check reads. Set accept_redacted to score the cleaned value."
+)
 
 
 class Rule:
@@ -33,7 +36,9 @@ class Rule:
             return Score.error(f"The {self.scorer.name} scorer could not finish: {str(error)[:300]}.")
 
     def select(self, sample: Sample) -> Sample | Score:
-        """The sample that the scorer sees, or the score where a selector finds nothing."""
+        """The sample that the scorer sees, or the score where there is nothing to show it."""
+        if sample.output is None and self.scorer.reads[0] == "output":
+            return _NULL_OUTPUT
         if not (self.output or self.expected):
             return sample
         selected = copy(sample)
@@ -47,6 +52,13 @@ class Rule:
                 reason = f"The selector {self.output} finds nothing in {excerpt(sample.output, around=10**9)}."
                 return Score.unreadable(reason, None if self.scorer.graded else 0.0)
         return selected
+
+    def reads_redacted(self, sample: Sample) -> bool:
+        selected = self.output.location(sample.output) if self.output else []
+        places = [[name, *selected] if name == "output" else [name] for name in self.scorer.reads]
+        return any(
+            place[: len(changed)] == changed[: len(place)] for place in places for changed in sample.source["redacted"]
+        )
 
     def conclude(self, score: Score, selected: Sample) -> Score:
         if not self.negate or not score.negatable or score.status in UNDECIDED:
@@ -76,11 +88,13 @@ class Check:
         self.min_assurance: str | None = definition.get("min_assurance")
         self.where = {_label(name): _labels(value) for name, value in definition.get("where", {}).items()}
         self.rule = None if definition.get("per_example") else Rule(definition)
+        self.runs_in = self.rule.scorer.runs_in if self.rule else "worker"
 
     def applies_to(self, sample: Sample) -> bool:
-        if (self.scope == "subject") != (sample.kind == "subject"):
+        if (self.scope == "subject") != (sample.kind == "subject") and not sample.takes_every_check:
             return False
-        if self.where:
+        # A trace that could not be read may well match, so it must not drop out of the count.
+        if self.where and (sample.kind != "trace" or "metadata" in sample.source):
             metadata = {_label(name): value for name, value in sample.metadata.items()}
             if not all(name in metadata and wanted & _labels(metadata[name]) for name, wanted in self.where.items()):
                 return False
@@ -93,13 +107,16 @@ class Check:
         return [_rule_from(encode(inherited | own)) for own in sample.checks if own["id"] == self.id]
 
     def apply(self, sample: Sample) -> Result:
-        if sample.problem or sample.output is None:
-            score = sample.problem or _NULL_OUTPUT
-        elif self.rule:
-            score = self.rule.score(sample)
-        else:
-            score = all_of([rule.score(sample) for rule in self.rules_for(sample)])
-        return self.result(score, _assurance_over(sample.assurance))
+        score = self.obstacle(sample) or (
+            self.rule.score(sample) if self.rule else all_of([rule.score(sample) for rule in self.rules_for(sample)])
+        )
+        return self.result(score, assurance_over(sample.assurance))
+
+    def obstacle(self, sample: Sample) -> Score | None:
+        """The undecided score of a sample that no scorer of this check may be shown."""
+        if sample.problem is None and sample.source.get("redacted") and not self.definition.get("accept_redacted"):
+            return _REDACTED if any(rule.reads_redacted(sample) for rule in self.rules_for(sample)) else None
+        return sample.problem
 
     def result(self, score: Score, assurance: str) -> Result:
         too_weak = self.min_assurance and ASSURANCE_RANK[assurance] < ASSURANCE_RANK[self.min_assurance]
@@ -123,7 +140,7 @@ def all_of(scores: list[Score]) -> Score:
 
 
 @lru_cache
-def _assurance_over(input_assurance: str) -> str:
+def assurance_over(input_assurance: str) -> str:
     return lowest_assurance([SCORER_ASSURANCE, input_assurance])
 
 

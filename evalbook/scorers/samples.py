@@ -18,8 +18,24 @@ def example_sample(input_json: str, expected_json: str, metadata_json: str, chec
     )
 
 
-def subject_sample(subject: JsonObject) -> Sample:
-    return Sample(kind="subject", output=subject, problem=None if subject else _NO_SUBJECT)
+def subject_sample(subject: JsonObject, *, has_dataset: bool) -> Sample:
+    return Sample(
+        kind="subject",
+        output=subject,
+        problem=None if subject else _NO_SUBJECT,
+        takes_every_check=subject.get("kind") == "repository_change" and not has_dataset,
+    )
+
+
+def trace_sample() -> Sample:
+    return Sample(kind="trace", problem=NO_OUTPUT)
+
+
+def attach_source(sample: Sample, source: JsonObject | None) -> None:
+    if source:
+        sample.source = source
+        if sample.kind == "trace":
+            sample.input, sample.metadata = source.get("input"), source.get("metadata", {})
 
 
 def attach_output(sample: Sample, stored: StoredOutput) -> None:
@@ -29,4 +45,5 @@ def attach_output(sample: Sample, stored: StoredOutput) -> None:
     sample.usage = decode(stored.usage_json)
     sample.cost_usd = stored.cost_usd
     sample.assurance = stored.assurance
+    attach_source(sample, decode(stored.source_json))
     sample.problem = Score(stored.problem, None, decode(stored.problem_reason_json)) if stored.problem else None

@@ -89,5 +89,11 @@ class Selector:
             return None
         return compile_pattern(self.regex).last_group(as_text(value)) if self.regex else value
 
+    def location(self, value: Json) -> list[str | int]:
+        """The keys that lead to the one place this selector reads. Empty if it may read anywhere."""
+        query = compile_path(self.path) if self.path else None
+        node = query.find_one(value) if query and query.singular_query() else None
+        return list(node.location) if node else []
+
     def __str__(self) -> str:
         return " then ".join(f"“{part}”" for part in (self.path, self.regex) if part)

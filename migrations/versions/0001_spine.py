@@ -242,12 +242,14 @@ def upgrade() -> None:
         sa.Column("subject_digest", sa.Text(), nullable=False),
         sa.Column("repeats", LONG, nullable=False),
         sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("baseline_id", LONG, nullable=True),
         sa.Column("deadline", sa.DateTime(), nullable=False),
         sa.Column("notes", sa.Text(), nullable=False),
         sa.Column("origin_key", sa.Text(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=True),
         sa.Column("organization_id", LONG, nullable=False),
         sa.Column("context", sa.Text(), nullable=True),
+        sa.Column("callback_url", sa.Text(), nullable=True),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("request_digest", sa.Text(), nullable=True),
         sa.Column("created_by", sa.Text(), nullable=False),
@@ -265,6 +267,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["baseline_id"], ["evaluations.id"], name=op.f("fk_evaluations_baseline_id")),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_evaluations_project_id")),
         sa.ForeignKeyConstraint(["suite_id"], ["suites.id"], name=op.f("fk_evaluations_suite_id")),
         sa.ForeignKeyConstraint(
@@ -280,6 +283,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("evaluations", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_evaluations_baseline_id"), ["baseline_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_evaluations_project_id"), ["project_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_evaluations_status"), ["status"], unique=False)
         batch_op.create_index(batch_op.f("ix_evaluations_suite_id"), ["suite_id"], unique=False)
@@ -363,6 +367,7 @@ def upgrade() -> None:
         sa.Column("case_id", LONG, autoincrement=False, nullable=False),
         sa.Column("batch_id", LONG, nullable=True),
         sa.Column("execution_mode", sa.Text(), nullable=False),
+        sa.Column("trace_id", sa.Text(), nullable=True),
         sa.Column("output_json", sa.Text(), nullable=True),
         sa.Column("output_metadata_json", sa.Text(), nullable=True),
         sa.Column("latency_ms", sa.Double(), nullable=True),
@@ -371,9 +376,19 @@ def upgrade() -> None:
         sa.Column("assurance", sa.Text(), nullable=False),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("problem_reason_json", sa.Text(), nullable=True),
+        sa.Column("source_json", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name=op.f("fk_outputs_case_id")),
         sa.PrimaryKeyConstraint("case_id", name=op.f("pk_outputs")),
     )
+    with op.batch_alter_table("outputs", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_outputs_trace_id"),
+            ["trace_id"],
+            unique=False,
+            sqlite_where=sa.text("trace_id IS NOT NULL"),
+            postgresql_where=sa.text("trace_id IS NOT NULL"),
+        )
+
     op.create_table(
         "reports",
         sa.Column("id", LONG, nullable=False),

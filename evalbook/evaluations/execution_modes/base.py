@@ -11,9 +11,12 @@ from evalbook.evaluations.models import Case, Evaluation
 from evalbook.evaluations.read import LoadedCase
 from evalbook.platform.bulk import CHUNK_ROWS
 from evalbook.platform.database import changed_rows, transaction
+from evalbook.rules.evidence import StoredOutput
 from evalbook.rules.limits import MAX_CASES
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import JsonObject
+from evalbook.scorers.base import Sample, Score
+from evalbook.scorers.checks import Check
 
 # SQLite joins at most 500 SELECTs in one UNION.
 _REPEATS_PER_STATEMENT = 250
@@ -29,15 +32,25 @@ class ExecutionMode:
         """Refuse here whatever does not fit, before anything is stored."""
         self.actor, self.admission = actor, admission
         self.repeats = admission.repeats or 1
-        self.settings: JsonObject = {}
+        self.settings: JsonObject = dict(admission.settings)
 
     def add_cases(self, evaluation: Evaluation) -> int:
         """Insert every case but the subject's, and count them."""
         return add_example_cases(evaluation, "queued")
 
     @classmethod
-    def obtain(cls, evaluation: Evaluation, cases: list[LoadedCase]) -> None:
-        """Give an output to each of these claimed cases, which have none. Any left without is missing."""
+    def obtain(cls, evaluation: Evaluation, cases: list[LoadedCase]) -> list[tuple[LoadedCase, StoredOutput]]:
+        """Outputs for claimed cases that have none. A case left without is missing."""
+        return []
+
+    @classmethod
+    def cannot_run(cls, check: Check, sample: Sample) -> Score | None:
+        """Why a check that needs a model or a runner is unsupported in this mode, if it is."""
+        if check.runs_in == "runner" and sample.kind == "subject":
+            return Score.unsupported("A command on the subject needs a subject of kind repository_change.")
+        if check.runs_in == "model" and (reason := sample.source.get("withheld_from_judges")):
+            return Score.unsupported(reason)
+        return None
 
 
 def add_example_cases(evaluation: Evaluation, state: str) -> int:

@@ -100,7 +100,7 @@ class JsonSchema(_JsonScorer):
 
     def always_passes(self) -> bool:
         """Every JSON output would pass, which json_valid says more honestly."""
-        return not self.schema.keys() & self._validator.VALIDATORS.keys()  # type: ignore[attr-defined]
+        return not self.schema.keys() & self._validator.VALIDATORS.keys()
 
     def score(self, sample: Sample) -> Score:
         try:

@@ -1,0 +1,29 @@
+"""Results that come from outside a job. Their case waits as `delegated`, holding no lease."""
+
+from sqlalchemy import select
+
+from evalbook.evaluations.dispatch import enqueue_evaluation
+from evalbook.evaluations.models import Case, Evaluation
+from evalbook.evaluations.read import load_cases
+from evalbook.evaluations.settle import insert_results
+from evalbook.platform.database import db, transaction
+from evalbook.rules.evidence import Result
+
+
+def record_delegated_result(case_id: int, check_id: str, result: Result) -> bool:
+    """Whether the result was taken. It is not if the case has one, or was closed by an early ending."""
+    with transaction():
+        waiting = select(Case).filter_by(id=case_id, state="delegated").with_for_update(key_share=True)
+        row = db.session.scalar(waiting)
+        if row is None:
+            return False
+        evaluation = db.session.get_one(Evaluation, row.evaluation_id)
+        (case,) = load_cases(evaluation, [case_id])
+        if check_id in case.results:
+            return False
+        case.results[check_id] = result
+        insert_results([case])
+        if not case.unanswered(evaluation.suite_version.checks):
+            row.state = "queued"
+            enqueue_evaluation(evaluation)
+        return True
