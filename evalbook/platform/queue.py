@@ -93,8 +93,12 @@ class RedisQueue:
         from redis import Redis
         from rq import SimpleWorker
 
+        class Worker(SimpleWorker):
+            def subscribe(self) -> None:
+                """Nobody sends these workers commands, and listening for them can hold up a stop."""
+
         # Its own connection, because a worker lengthens the timeout of the one it is given.
-        worker = SimpleWorker(lanes, connection=Redis.from_url(self._url), serializer="json")
+        worker = Worker(lanes, connection=Redis.from_url(self._url), serializer="json")
         worker.work(logging_level="WARNING")
 
 
