@@ -70,6 +70,7 @@ class Draft:
             raise Refusal("IMPORT_ABANDONED", "The import stalled and was given up. Send it again.", status=409)
 
     def _rows(self) -> Iterator[ExampleRow]:
+        without_input, first_without_input = 0, 0
         for count, (number, record) in enumerate(self._records.rows, 1):
             try:
                 if count > MAX_ROWS:
@@ -81,7 +82,16 @@ class Draft:
                 raise self._records.refusal(number, str(error)) from None
             if len(self._metadata_fields) < _MOST_METADATA_FIELDS:
                 self._metadata_fields.update(dict.fromkeys(record.get("metadata") or ()))
+            if row.input_json in ("null", '""'):
+                without_input += 1
+                first_without_input = first_without_input or number
             yield row
+        # Such a row is often a line of totals or units, which would count against every check.
+        if without_input and "input" in (self._records.mapped or ()):
+            others = f" and {without_input - 1:,} more" if without_input > 1 else ""
+            self._records.notes.append(
+                f"Kept although the input is empty: {self._records.place(first_without_input)}{others}."
+            )
 
     def _write_chunk(self, chunk: list[ExampleRow]) -> None:
         known = self._earlier_examples([row.key or str(self._example_count + i) for i, row in enumerate(chunk, 1)])

@@ -1,5 +1,7 @@
 """Publishing a dataset version."""
 
+from dataclasses import replace
+
 from sqlalchemy import String, cast, select
 
 from evalbook.accounts.access import Actor
@@ -8,15 +10,22 @@ from evalbook.datasets.models import Dataset, DatasetVersion, Example
 from evalbook.files.fields import EXAMPLE_FIELDS, FieldMap, MappedTable
 from evalbook.files.records import Records
 from evalbook.files.table import Table
+from evalbook.files.text import without_trailing_blanks
 from evalbook.platform.bulk import insert_if_absent
 from evalbook.platform.database import db, lock, transaction
 from evalbook.rules.refusal import Refusal, invalid_field
 
 
 def example_records(table: Table, fields: FieldMap) -> Records:
+    if table.is_bare:
+        table = replace(table, rows=without_trailing_blanks(table.rows))
     mapped = MappedTable(table, EXAMPLE_FIELDS, fields)
     if not mapped.mapping.keys() & {"input", "expected", "output"}:
         problem = f"Say which column of {table.name} is the input. It has: {', '.join(table.columns[:30])}."
+        if len(table.sheets) > 1:
+            problem += (
+                f" This is sheet “{table.sheet}”; the sheet option chooses among: {', '.join(table.sheets[:30])}."
+            )
         raise invalid_field("fields.input", problem, "UNKNOWN_COLUMN")
     return Records.from_table(mapped)
 

@@ -44,6 +44,8 @@ def _filled(cells: list[Json]) -> list[Json]:
 
 def _header(head: list[Line]) -> Line:
     """The first row, unless a few short ones stand above a wider table."""
+    if len(head) > 2 and _is_group_row(head[0][1], head[1][1]):
+        return head[1]
     width = median_high(len(_filled(cells)) for _, cells in head)
     # A header needs a row below it.
     for index, line in enumerate(head[: min(_MOST_TITLE_ROWS, len(head) - 2) + 1]):
@@ -54,6 +56,12 @@ def _header(head: list[Line]) -> Line:
             is_header = all(isinstance(cell, str) for cell in filled)
             return line if is_header and all(_is_title(cells, has_gap) for _, cells in above) else head[0]
     return head[0]
+
+
+def _is_group_row(cells: list[Json], below: list[Json]) -> bool:
+    """Merged cells that name groups of the columns below them."""
+    words, names = ([as_text(cell) for cell in _filled(row)] for row in (cells, below))
+    return len(words) < len(names) and not any(map(is_common, words)) and sum(map(is_common, names)) > 1
 
 
 def _is_title(cells: list[Json], has_gap: bool) -> bool:
@@ -89,9 +97,7 @@ def _rows(
         if not starts_with_text and not _filled(cells) and not (width == 1 and cells == [""] and table.unit == "line"):
             continue
         if len(cells) != width:
-            advice = "Put quotes around a cell that holds the separator" if len(cells) > width else "Add the rest"
-            count = f"{len(cells):,} cell{'' if len(cells) == 1 else 's'}"
-            raise bad_file(table.place(number), f"this row has {count}, but the header has {width:,}. {advice}")
+            raise bad_file(table.place(number), _ragged(cells, width))
         row = dict(zip(names, cells, strict=False))
         for name in unnamed:
             if _filled([row[name]]):
@@ -99,3 +105,11 @@ def _rows(
             else:
                 del row[name]
         yield number, row
+
+
+def _ragged(cells: list[Json], width: int) -> str:
+    if as_text(cells[0]).startswith("```") and len(cells) == 1:
+        return "this is a Markdown code fence. Remove it"
+    count = f"{len(cells):,} cell{'' if len(cells) == 1 else 's'}"
+    cause = "the separator" if len(cells) > width else "a line break"
+    return f"this row has {count}, but the header has {width:,}. A cell that holds {cause} needs quotes around it"

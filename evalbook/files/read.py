@@ -1,11 +1,13 @@
 """Opening a file as a table. Its suffix gives the format."""
 
+from itertools import islice
 from pathlib import PurePath
 
 from evalbook.files.delimited import read_delimited
 from evalbook.files.json_rows import read_json
 from evalbook.files.table import Source, Table, bad_file
 from evalbook.files.text import read_aligned, read_lines
+from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import invalid_field
 
 __all__ = ["is_workbook", "read_aligned", "read_table"]
@@ -24,6 +26,21 @@ def is_workbook(source: Source) -> bool:
 
 
 def read_table(source: Source) -> Table:
+    """Faults in the first rows are refused here, and later ones as `rows` reaches them."""
+    source.stream.seek(0)
+    # Counting takes a fraction of the time that storing would, only to be refused at the end.
+    may_be_too_long = not is_workbook(source) and _line_count(source) > MAX_ROWS
+    if may_be_too_long and next(islice(_open(source).rows, MAX_ROWS, None), None):
+        raise bad_file(source.name, f"a file may have at most {MAX_ROWS:,} rows")
+    return _open(source)
+
+
+def _line_count(source: Source) -> int:
+    return sum(block.count(b"\n") for block in iter(lambda: source.stream.read(1_000_000), b""))
+
+
+def _open(source: Source) -> Table:
+    source.stream.seek(0)
     suffix = _suffix(source)
     if is_workbook(source):
         from evalbook.files.workbook import read_workbook

@@ -11,6 +11,7 @@ from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject, excerpt
 
 MAX_ROW_CHARACTERS = 10 * MAX_CELL_CHARACTERS
+_MOST_TRAILING_BLANKS = 10_000
 ENCODING_ADVICE = "Save it as UTF-8, or set the encoding option, for example to cp1252 or utf-16"
 
 
@@ -49,14 +50,8 @@ def too_long(source: Source, line: int) -> Refusal:
 
 def read_lines(source: Source) -> Table:
     """Every line is a row, an empty one too, because it may be an empty output."""
-
-    def rows() -> Iterator[tuple[int, JsonObject]]:
-        for number, line in enumerate(lines_of(source), 1):
-            if line == "\n":
-                table.note(f"{source.name} has empty lines. Each counts as a row with empty text.")
-            yield number, {BARE_COLUMN: line.removesuffix("\n")}
-
-    table = Table(source.name, [BARE_COLUMN], rows(), is_bare=True)
+    rows = ((number, {BARE_COLUMN: line.removesuffix("\n")}) for number, line in enumerate(lines_of(source), 1))
+    table = Table(source.name, [BARE_COLUMN], rows, is_bare=True)
     table.note(f"{source.name} was read as plain text, one value a line.")
     return table
 
@@ -65,20 +60,25 @@ def read_aligned(sources: Mapping[str, Source]) -> Table:
     """Text files with one value a line, as a table with a column for each."""
 
     def rows() -> Iterator[tuple[int, JsonObject]]:
-        files = zip_longest(*map(lines_of, sources.values()))
-        written = 0
-        for number, lines in enumerate(files, 1):
-            # Lines that are empty in every file keep their place only if something follows them.
-            if all(line in (None, "\n") for line in lines):
-                continue
-            if None in lines:
+        for number, lines in enumerate(zip_longest(*map(lines_of, sources.values())), 1):
+            if None in lines and any(line and line.strip() for line in lines):
                 raise _uneven(sources)
-            for empty in range(written + 1, number):
-                yield empty, dict.fromkeys(sources, "")
-            yield number, {column: line.removesuffix("\n") for column, line in zip(sources, lines, strict=True)}
-            written = number
+            yield number, {column: (line or "").removesuffix("\n") for column, line in zip(sources, lines, strict=True)}
 
-    return Table(" and ".join(source.name for source in sources.values()), list(sources), rows())
+    name = " and ".join(source.name for source in sources.values())
+    return Table(name, list(sources), without_trailing_blanks(rows()))
+
+
+def without_trailing_blanks(rows: Iterator[tuple[int, JsonObject]]) -> Iterator[tuple[int, JsonObject]]:
+    """Blank lines keep their place only if something follows them."""
+    blanks: list[tuple[int, JsonObject]] = []
+    for number, row in rows:
+        if any(map(str.strip, row.values())) or len(blanks) == _MOST_TRAILING_BLANKS:
+            yield from blanks
+            blanks.clear()
+            yield number, row
+        else:
+            blanks.append((number, row))
 
 
 def _uneven(sources: Mapping[str, Source]) -> Refusal:

@@ -95,7 +95,8 @@ def _too_far_corner(content: IO[bytes]) -> str | None:
 
 
 def _cells(table: Table, sheet: CalamineSheet) -> Iterator[Line]:
-    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for number, cells in enumerate(rows, 1):
         yield number, [cell if type(cell) is str else _value(table, number, cell) for cell in cells]
 
 

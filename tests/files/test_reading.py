@@ -50,6 +50,7 @@ def workbook(cells=(), **sheets):
         ("sep.csv", "sep=|\ninput|expected\na, b|007\nWie spät?|x\n"),
         ("title.csv", 'Spring run\n\ninput,expected\n"a, b",007\n  \nWie spät?,x\n'),
         ("details.csv", 'Exported:,today\n\ninput,expected,note\n"a, b",007,n\nWie spät?,x,n\n'),
+        ("groups.csv", 'Given,Wanted,,More\ninput,expected,a,b\n"a, b",007,1,2\nWie spät?,x,1,2\n'),
         ("padded.csv", ',input,,expected,\n,"a, b",,007,\n,Wie spät?,,x,\n'),
         ("trailing.csv", 'input,expected\n"a, b",007,\nWie spät?,x,\n'),
         ("index.csv", ',input,expected\n0,"a, b",007\n1,Wie spät?,x\n'),
@@ -93,6 +94,8 @@ def test_file_as_people_save_it_reads_like_a_clean_one(api, name, content):
         ("a.json", '{"train":[{"input":1}],"test":[{"input":2}]}', "“train” or “test”"),
         ("a.xlsx", "input\nx\n", "not an xlsx workbook"),
         ("a.xlsx", workbook({"A1": "input", "XFD1048576": 1}), "reaches to XFD1048576"),
+        ("a.txt", "x\n" * 2_000_001, "at most 2,000,000 rows"),
+        ("a.csv", "```csv\ninput,b\n1,2\n3,4\n```", "line 5: this is a Markdown code fence"),
         ("a.parquet", "PAR1", ".parquet files cannot be read"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
@@ -113,6 +116,11 @@ def test_quotes_that_join_what_look_like_rows_are_pointed_out(api):
     examples, notes = imported(api, "a.csv", 'input,expected\n1,"open\n2,five inch"\n')
     assert len(examples) == 1
     assert "Lines 2 to 3 were read as one row" in notes
+
+
+def test_row_without_an_input_is_pointed_out(api):
+    _, notes = imported(api, "a.csv", "id,input,points\na,x,1\nTotal,,1\n")
+    assert notes == "Kept although the input is empty: a.csv, line 3."
 
 
 def test_tsv_without_quoting_keeps_its_quotes(api):
@@ -178,7 +186,7 @@ def test_faulty_sheet_row_is_named_by_its_number_in_excel(api):
 
 
 def test_empty_lines_of_text_keep_their_place(api):
-    examples, _ = imported(api, "source.de", "eins\r\n\r\ndrei\u2028vier\r\n")
+    examples, _ = imported(api, "source.de", "eins\r\n\r\ndrei\u2028vier\r\n\r\n")
     assert [example["input"] for example in examples] == ["eins", "", "drei\u2028vier"]
 
 
