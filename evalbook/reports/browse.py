@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, null, select
 
 from evalbook.datasets.models import Example
 from evalbook.evaluations.models import OUTCOMES, Case, CaseResult, Evaluation, Output
@@ -109,7 +109,7 @@ def _may_hold_matches(outcome: str, wanted: CaseFilter) -> bool:
 
 def _select_scanned(evaluation: Evaluation, wanted: CaseFilter) -> Select[*tuple[Any, ...]]:
     # The filters are columns, not conditions, so that LIMIT bounds the rows that are looked at.
-    metadata = Example.metadata_json if wanted.field else None
+    metadata: Any = Example.metadata_json if wanted.field else null()
     query = select(Case.id, _has_result(evaluation, wanted), metadata, Case.key, *(_SEARCHED if wanted.q else ()))
     query = query.select_from(Case).where(Case.evaluation_id == evaluation.id)
     if wanted.field or wanted.q:

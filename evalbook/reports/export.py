@@ -8,6 +8,7 @@ from evalbook.evaluations.models import Case, Evaluation
 from evalbook.evaluations.read import describe_case, load_cases
 from evalbook.files.write import csv_lines, jsonl_lines
 from evalbook.platform.bulk import stream_rows
+from evalbook.platform.database import db
 from evalbook.reports.models import Report
 from evalbook.rules.values import JsonObject
 
@@ -20,12 +21,14 @@ _RESULT_COLUMNS = ("status", "score", "reason")
 def export_cases(report: Report, file_format: str) -> tuple[Iterable[str], str, str]:
     """The file's content, name and media type."""
     evaluation = report.evaluation
-    cases = _described_cases(evaluation)
+    cases = _described_cases(evaluation.id)
     lines = jsonl_lines(cases) if file_format == "jsonl" else csv_lines(_columns(evaluation), map(_flat, cases))
     return lines, f"evaluation-{evaluation.id}-cases.{file_format}", MEDIA_TYPES[file_format]
 
 
-def _described_cases(evaluation: Evaluation) -> Iterator[JsonObject]:
+def _described_cases(evaluation_id: int) -> Iterator[JsonObject]:
+    # A download outlives the session that its request's objects came from.
+    evaluation = db.session.get_one(Evaluation, evaluation_id)
     for rows in stream_rows(select(Case.id).filter_by(evaluation_id=evaluation.id), Case.id, page_rows=500):
         for case in load_cases(evaluation, [row[0] for row in rows]):
             yield describe_case(evaluation, case)

@@ -29,6 +29,7 @@ class Sides(NamedTuple):
 class CaseLine(NamedTuple):
     check: Check | None
     result: Result | None
+    input: Json
     output: list[Piece]
     # Other results that did not pass.
     others: int
@@ -54,7 +55,8 @@ def case_line(evaluation: Evaluation, case: LoadedCase, check_id: str | None = N
     ranked = _worst_first(evaluation, case)
     check, result = next((pair for pair in ranked if check_id in (None, pair[0].id)), (None, None))
     others = sum(other.status != "pass" for owner, other in ranked if owner is not check)
-    return CaseLine(check, result, [] if case.sample.output is None else _deciding_part(case, check), others)
+    output = [] if case.sample.output is None else _deciding_part(case, check)
+    return CaseLine(check, result, _gist(case.sample.input), output, others)
 
 
 @blueprint.app_template_global()
@@ -69,6 +71,13 @@ def case_view(evaluation: Evaluation, case: LoadedCase) -> CaseView:
         _pieces(whole, None if part is whole else part) for whole, part in zip(wholes, parts or wholes, strict=True)
     )
     return CaseView(Sides(*marked), False, results)
+
+
+def _gist(value: Json) -> Json:
+    """Of a chat, the last message: the ones before it are often the same in every case."""
+    if isinstance(value, list) and value and isinstance(value[-1], dict) and "role" in value[-1]:
+        return value[-1].get("content") or value[-1]
+    return "" if value is None else value
 
 
 def _worst_first(evaluation: Evaluation, case: LoadedCase) -> list[tuple[Check, Result]]:

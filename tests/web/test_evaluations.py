@@ -126,3 +126,31 @@ def test_the_browser_keeps_the_file_and_its_columns_when_the_form_is_refused(api
 
     page.wait_for_url("**/reports/*")
     expect(page.locator(".answer")).to_contain_text("Pass: answer passed 2 of 2")
+
+
+def test_the_browser_previews_another_file_after_a_refusal_and_follows_the_run(api, site, page):
+    def choose(content):
+        file = {"name": "a.csv", "mimeType": "text/csv", "buffer": content}
+        page.get_by_label("File of outputs").set_input_files(file)
+        expect(page.locator(".preview")).to_contain_text(content.decode().split(",")[0], timeout=30_000)
+
+    def run_and_expect(text):
+        page.get_by_role("button", name="Run the evaluation").click()
+        expect(page.locator("main")).to_contain_text(text, timeout=30_000)
+
+    api.create_suite(SUMS)
+    page.goto(site.url("evaluations/new"))
+    choose(b"first,output\nx,4\n")
+    run_and_expect("cannot be joined by order")
+    choose(b"second,output\nx,4\n")
+    page.get_by_label("Sent later through the API").check()
+    run_and_expect("Waiting for outputs")
+
+    choose(b"example_id,response\n2+2,4\n")
+    page.get_by_label("Another batch follows").check()
+    page.get_by_role("button", name="Add these outputs").click()
+    expect(page.locator("#progress")).to_contain_text("1 of 2 cases", timeout=30_000)
+    api.post(f"evaluations/{page.url.rpartition('/')[2]}/outputs", {"outputs": [{"example_id": "3+3", "output": "6"}]})
+
+    page.wait_for_url("**/reports/*")
+    expect(page.locator(".answer")).to_contain_text("Pass")

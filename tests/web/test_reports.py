@@ -67,7 +67,7 @@ def test_cases_come_failures_first_and_can_be_filtered_and_searched(api_on_both)
         assert site.get(path, params=query).status_code == 422
 
 
-def test_paging_and_a_bounded_search_reach_every_case_once(api, site):
+def test_paging_and_a_bounded_search_reach_every_case_once(api, site, page):
     count = MOST_SCANNED_CASES + 20
     rows = {f"n{n}": ("a", "b" if n % 1000 == 0 else "a", {"rare": n % 100 == 0}) for n in range(count)}
     path = evaluate(api, rows)
@@ -80,6 +80,8 @@ def test_paging_and_a_bounded_search_reach_every_case_once(api, site):
     assert "Keep looking" in searched[0]
     assert "No case matches" not in searched[0]
     assert len(site.text(path)) < 150_000
+    page.goto(site.url(f"{path}?q=n{count - 1}"))
+    expect(page.locator(".case-id")).to_have_text(f"n{count - 1}", timeout=30_000)
 
 
 def test_the_part_that_decided_is_in_view_and_the_difference_is_marked(api, site):
