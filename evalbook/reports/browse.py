@@ -82,6 +82,7 @@ def _scan(evaluation: Evaluation, wanted: CaseFilter, after: int | None) -> Iter
     query = _select_scanned(evaluation, wanted)
     labels_of = label_reader(evaluation, wanted.field) if wanted.field else None
     holds_text = _searcher(wanted.q) if wanted.q else None
+    subject_json = encode(evaluation.subject)
     first = _state_of(evaluation, after) if after else OUTCOMES[0]
     page_rows = _SCAN_ROWS if wanted.needs_scan else PAGE_CASES + 1
     for outcome in OUTCOMES[OUTCOMES.index(first) :]:
@@ -91,11 +92,11 @@ def _scan(evaluation: Evaluation, wanted: CaseFilter, after: int | None) -> Iter
         if after and outcome == first:
             part = part.where(Case.id > after)
         for rows in stream_rows(part, Case.id, page_rows=page_rows):
-            for case_id, matches, metadata, key, *texts in rows:
+            for case_id, matches, metadata, kind, key, *texts in rows:
                 if matches and labels_of:
                     matches = wanted.value in labels_of(metadata)
                 if matches and holds_text:
-                    matches = holds_text(key, texts)
+                    matches = holds_text(key, [subject_json] if kind == "subject" else texts)
                 yield case_id, bool(matches), len(metadata or "") + sum(map(len, filter(None, texts)))
 
 
@@ -110,7 +111,9 @@ def _may_hold_matches(outcome: str, wanted: CaseFilter) -> bool:
 def _select_scanned(evaluation: Evaluation, wanted: CaseFilter) -> Select[*tuple[Any, ...]]:
     # The filters are columns, not conditions, so that LIMIT bounds the rows that are looked at.
     metadata: Any = Example.metadata_json if wanted.field else null()
-    query = select(Case.id, _has_result(evaluation, wanted), metadata, Case.key, *(_SEARCHED if wanted.q else ()))
+    query = select(
+        Case.id, _has_result(evaluation, wanted), metadata, Case.kind, Case.key, *(_SEARCHED if wanted.q else ())
+    )
     query = query.select_from(Case).where(Case.evaluation_id == evaluation.id)
     if wanted.field or wanted.q:
         query = query.outerjoin(Example, same_example(evaluation))

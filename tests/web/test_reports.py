@@ -185,3 +185,30 @@ def test_gsm8k_goes_from_an_upload_to_a_report_that_can_be_searched(api, site, p
     page.locator(".case summary").click()
     expect(page.locator(".result ins")).to_have_text("18", timeout=30_000)
     assert "q=janet" in page.url
+
+
+def test_a_report_shows_subject_and_per_example_checks_and_unchecked_cases(api, site):
+    own = [{"id": "own", "scorer": "contains", "config": {"value": "x"}}]
+    checks = [
+        {"id": "own", "per_example": True},
+        {"id": "branch", "scope": "subject", "scorer": "contains", "config": {"value": "main"}},
+        *({"id": f"law{n}", "scorer": "exact", "where": {"topic": "Law"}, "required": False} for n in range(3)),
+    ]
+    examples = [
+        {"id": "a", "expected": "y", "checks": own, "metadata": {"topic": "Law"}},
+        {"id": "b", "input": [{"role": "user", "content": "Hello there"}]},
+    ]
+    body = api.evaluate(api.create_suite(examples, checks), {"a": "y", "b": ""}, subject={"branch": "main"})
+    path = f"reports/{body['evaluation_id']}"
+
+    html = site.text(path)
+    opened = [site.text(url) for url in re.findall(r'href="([^"]+)">Open this case', html)]
+
+    assert ids_in(html) == ids_in(site.text(path, q="", outcome="")) == ["a", "subject", "b"]
+    assert "2 more checks: all passed" in html
+    assert "Hello there" in html
+    assert "<h3>Subject</h3>" in opened[1]
+    assert "No check applies" in opened[2]
+    assert ids_in(site.text(path, q="main")) == ["subject"]
+    assert ids_in(site.text(path, field="topic", value="Law")) == ["a"]
+    assert len(site.text(f"{path}/cases.csv").splitlines()) == 4
