@@ -15,6 +15,7 @@ from evalbook.files.fields import OUTPUT_FIELDS, FieldMapField
 from evalbook.files.read import read_table
 from evalbook.platform.paging import Page, page_of
 from evalbook.platform.serving import uploaded
+from evalbook.rules.evidence import STATUSES
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.validation import Name, Whole
 from evalbook.rules.values import JsonObject
@@ -114,6 +115,8 @@ class EvaluationsQuery(PageQuery):
 
 class CasesQuery(PageQuery):
     state = fields.String(validate=validate.OneOf(OUTCOMES), metadata={"description": "Only cases that ended so."})
+    check = Name(metadata={"description": "Only cases with a result for this check."})
+    status = fields.String(validate=validate.OneOf(STATUSES), metadata={"description": "And with this status."})
 
 
 def _take_batch(body: JsonObject) -> OutputBatch | None:

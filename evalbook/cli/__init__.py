@@ -1,5 +1,6 @@
 """The command line. Each command is the `command` of the module with its name, imported when it is used."""
 
+import gc
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -53,3 +54,5 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Evaluate AI outputs and code changes, and gate releases on the result."""
+    # Rows form no cycles, and at its default pace the collector takes a fifth of the time spent on them.
+    gc.set_threshold(50_000, 20, 100)

@@ -71,11 +71,11 @@ class Client:
     def cancel(self, evaluation_id: int) -> Evaluation:
         return cast(Evaluation, self._call("POST", f"evaluations/{evaluation_id}/cancel"))
 
-    def cases(self, evaluation_id: int, *, state: str | None = None, page_size: int = 100) -> Iterator[Case]:
-        """Fetches a page only when its first case is asked for."""
+    def cases(self, evaluation_id: int, *, page_size: int = 100, **filters: str) -> Iterator[Case]:
+        """Filters are `state`, `check` and `status`. Fetches a page only when its first case is asked for."""
         after = None
         while True:
-            page = self._call("GET", f"evaluations/{evaluation_id}/cases", state=state, limit=page_size, after=after)
+            page = self._call("GET", f"evaluations/{evaluation_id}/cases", limit=page_size, after=after, **filters)
             yield from page["items"]
             if (after := page["next"]) is None:
                 return

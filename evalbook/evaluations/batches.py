@@ -11,7 +11,7 @@ from sqlalchemy import select
 from evalbook.datasets.models import DatasetVersion, Example, ExampleOutput
 from evalbook.files.fields import OUTPUT_FIELDS, FieldMap, MappedTable
 from evalbook.files.records import Records, encode_field, read_amount, read_repeat
-from evalbook.files.table import Table
+from evalbook.files.table import Table, bad_file
 from evalbook.platform.bulk import CHUNK_ROWS, chunks, fetch_rows
 from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import Refusal, invalid_field
@@ -40,7 +40,6 @@ class OutputBatch:
         """The rows of a `keyed` batch already name their examples."""
         self.records = records
         self._keyed = keyed
-        self.notes = list(records.notes)
         self._spool = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._chunk_bytes: list[int] = []
         self._rows_of_repeat: Counter[int] = Counter()
@@ -49,9 +48,14 @@ class OutputBatch:
             self._rows_of_repeat.update(row.repeat for row in chunk)
             self.outputs += sum(row.values is not None for row in chunk)
             self._chunk_bytes.append(self._spool.write(marshal.dumps([tuple(row) for row in chunk])))
+        self.notes = list(records.notes)
         self._repeat_shift = int(0 in self._rows_of_repeat)
         if self._repeat_shift:
             self.notes.append("The file counts repeats from 0, so each was raised by 1.")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._rows_of_repeat
 
     @property
     def repeats_in_file(self) -> int | None:
@@ -121,6 +125,8 @@ def batch_from_table(table: Table, fields: FieldMap) -> OutputBatch:
     mapped = MappedTable(table, OUTPUT_FIELDS, fields)
     records = Records.from_table(mapped)
     batch = OutputBatch(records, _read(records)) if "output" in mapped.mapping else None
+    if batch and batch.is_empty:
+        raise bad_file(table.name, "it has a header but no rows")
     if batch is None or not batch.outputs:
         problem = f"Say which column of {table.name} is the output. It has: {', '.join(table.columns[:30])}."
         raise invalid_field("fields.output", problem, "UNKNOWN_COLUMN")

@@ -153,10 +153,18 @@ def describe_case(evaluation: Evaluation, case: LoadedCase) -> JsonObject:
 
 
 def page_cases(
-    evaluation: Evaluation, *, state: str | None = None, after: int | None = None, limit: int = 50
+    evaluation: Evaluation,
+    *,
+    state: str | None = None,
+    check: str | None = None,
+    status: str | None = None,
+    after: int | None = None,
+    limit: int = 50,
 ) -> Page[LoadedCase]:
     query = select(Case.id).where(Case.evaluation_id == evaluation.id, Case.id > (after or 0))
     if state:
         query = query.where(Case.state == state)
+    if wanted := {name: value for name, value in (("check_id", check), ("status", status)) if value}:
+        query = query.where(select(CaseResult).filter_by(**wanted).where(CaseResult.case_id == Case.id).exists())
     ids = db.session.scalars(query.order_by(Case.id).limit(limit + 1)).all()
     return Page(load_cases(evaluation, ids[:limit]), ids[limit - 1] if len(ids) > limit else None)

@@ -30,10 +30,9 @@ def command(**options: Any) -> None:
 
     Exits 0 for a pass, 1 for a fail, 2 for bad usage or input, 3 for an error and 4 if it is inconclusive.
     """
-    # Rows form no cycles. At its default pace the collector takes a fifth of a run, and more again at exit.
-    gc.set_threshold(50_000, 20, 100)
     from evalbook.cli.running.run import RunOptions, run
 
     exit_code = run(RunOptions(**options))
+    # Or the collector walks every object once more at exit.
     gc.freeze()
     sys.exit(exit_code)

@@ -1,5 +1,6 @@
 """How a run ended: the one reading of a report that the exit code, terminal, JUnit and Markdown share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, zip_longest
@@ -15,7 +16,6 @@ from evalbook.stats.proportions import DEFAULT_CONFIDENCE
 
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 3, "inconclusive": 4}
 _FAILURES_PER_CHECK = 10
-_CASES_READ, _MOST_CASES_SEARCHED = 100, 2_000
 _NOT_CURRENT = {
     "superseded": "a later evaluation of this subject has superseded this report",
     "expired": "this report has expired",
@@ -89,22 +89,19 @@ class Outcome:
 
     @cached_property
     def failures(self) -> dict[str, list[Failure]]:
-        """Each check's first. The search goes on longer for a check that blocks."""
-        found: dict[str, list[Failure]] = {check["id"]: [] for check in self.checks}
-        telling = {check["id"]: _telling_counts(check) for check in self.checks}
-        wanted = {c["id"]: min(_FAILURES_PER_CHECK, sum(telling[c["id"]].values())) for c in self.checks if blocks(c)}
-        progress, has_repeats = self.evaluation["progress"], self.report["body"]["repeats"] > 1
-        for state, cases_in_state in (("fail", progress["failed"]), ("undecided", progress["undecided"])):
-            cases = self.client.cases(self.evaluation["id"], state=state, page_size=_CASES_READ)
-            for count, case in enumerate(islice(cases, min(cases_in_state, _MOST_CASES_SEARCHED)), 1):
+        """Each check's first."""
+        return {check["id"]: list(islice(self._failures_of(check), _FAILURES_PER_CHECK)) for check in self.checks}
+
+    def _failures_of(self, check: JsonObject) -> Iterator[Failure]:
+        check_id, has_repeats = check["id"], self.report["body"]["repeats"] > 1
+        for status, count in _telling_counts(check).items():
+            size = min(count, _FAILURES_PER_CHECK)
+            for case in islice(
+                self.client.cases(self.evaluation["id"], page_size=size, check=check_id, status=status), size
+            ):
                 name = one_line(case["example_id"], 80) + (f", repeat {case['repeat']}" if has_repeats else "")
-                for result in case["results"]:
-                    check, status = result["check"], result["status"]
-                    if status in telling[check] and len(found[check]) < _FAILURES_PER_CHECK:
-                        found[check].append(Failure(one_line(check), status, name, one_line(result["reason"] or "")))
-                if count >= _CASES_READ and all(len(found[check]) >= number for check, number in wanted.items()):
-                    break
-        return found
+                reason = next(result["reason"] for result in case["results"] if result["check"] == check_id)
+                yield Failure(one_line(check_id), status, name, one_line(reason or ""))
 
     def first_failures(self, most: int) -> list[Failure]:
         """Taken in turn from each check that blocks or, if none does, from all."""
