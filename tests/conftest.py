@@ -53,11 +53,11 @@ def server_on(request, tmp_path_factory):
             url = request.getfixturevalue("postgresql").new_database() if database == "postgresql" else None
             folder = tmp_path_factory.mktemp(database)
             servers[database] = Server(folder, "--allow-host", "127.0.0.1", database_url=url)
+            # Added after PostgreSQL's own finalizer, so it runs before it.
+            request.session.addfinalizer(servers[database].stop)
         return servers[database]
 
-    yield shared
-    for server in servers.values():
-        server.stop()
+    return shared
 
 
 @pytest.fixture

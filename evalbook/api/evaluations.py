@@ -29,6 +29,7 @@ class SubmittedOutput(Schema):
     example_id = fields.String(required=True)
     repeat = fields.Integer(metadata={"description": "Counts from 1, the default."})
     output = any_json()
+    trace_id = fields.String(metadata={"description": "Instead of `output`: read it from this trace."})
     output_metadata = any_json()
     latency_ms = fields.Float(allow_none=True)
     usage = any_json()

@@ -34,7 +34,7 @@ def json_response(value: Json, status: int = 200) -> Response:
 
 
 def download(content: Iterable[bytes] | Iterable[str], filename: str, mimetype: str) -> Response:
-    """Sends `content` as it is made. It may go on reading the database."""
+    """Sends `content` as it is made. It may go on reading the database, by ids: loaded objects are detached."""
 
     def parts() -> Iterator[bytes]:
         for part in content:

@@ -8,7 +8,7 @@ from evalbook.rules.modes import ASSURANCES
 from evalbook.rules.validation import Name, StrictSchema, within_limits
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.base import SCORERS, Scorer, build_scorer
-from evalbook.scorers.selectors import SelectorSchema
+from evalbook.scorers.selectors import SelectorSchema, valid_path
 from evalbook.scorers.settings import one_of, share
 
 
@@ -47,6 +47,11 @@ class ExampleCheckSchema(StrictSchema):
         return {name: value for name, value in check.items() if value not in (defaults[name], {})}
 
 
+class ContextSchema(StrictSchema):
+    source = one_of("output_metadata", "metadata", "input", data_key="from", attribute="from", required=True)
+    path = fields.String(validate=valid_path, metadata={"description": "A JSONPath. By default, all of it."})
+
+
 class CheckSchema(ExampleCheckSchema):
     scorer = fields.String(load_default=None)
     required = fields.Boolean(load_default=True)
@@ -59,6 +64,9 @@ class CheckSchema(ExampleCheckSchema):
     per_example = fields.Boolean(load_default=False)
     scope = one_of("case", "subject", load_default="case")
     min_assurance = one_of(*ASSURANCES[2:], load_default=None)
+    context = fields.Nested(
+        ContextSchema, load_default=None, metadata={"description": "What a faithfulness judge reads."}
+    )
     accept_redacted = fields.Boolean(
         load_default=False, metadata={"description": "Score a trace's value even where redaction changed it."}
     )

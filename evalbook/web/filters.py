@@ -3,12 +3,14 @@
 import json
 import re
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from flask import Flask, request, url_for
 from jinja2 import StrictUndefined
 from markupsafe import Markup, escape
 
+from evalbook.platform.settings import ASSETS
 from evalbook.rules.times import now, rfc3339
 from evalbook.rules.values import Json, as_text, visible
 from evalbook.rules.verdicts import percent
@@ -64,11 +66,17 @@ def url_with(**changes: Any) -> str:
     return url_for(request.endpoint, **(query | changes | (request.view_args or {})))
 
 
+@cache
+def slot(folder: str) -> list[str]:
+    """The templates that other components put in a folder to appear on a page, in the order of their names."""
+    return sorted(f"{folder}/{path.name}" for path in (ASSETS / "templates" / folder).glob("*.html"))
+
+
 def install_filters(app: Flask) -> None:
     environment = app.jinja_env
     environment.finalize, environment.undefined = _showable, StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = True
-    environment.globals.update(url_with=url_with)
+    environment.globals.update(slot=slot, url_with=url_with)
     environment.filters.update(
         counted=counted,
         duration=duration,

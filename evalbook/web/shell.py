@@ -82,7 +82,7 @@ def see_other(endpoint: str, **values: Any) -> ResponseReturnValue:
 
 def refusal_page(refusal: Refusal) -> ResponseReturnValue:
     if is_htmx():
-        headers = {"HX-Retarget": "#notices", "HX-Reswap": "innerHTML"}
+        headers = {"HX-Retarget": "#notices", "HX-Reswap": "innerHTML", "HX-Reselect": ".notice"}
         return render_template("shell/_refusal.html", refusal=refusal), refusal.status, headers
     return render_template("shell/refusal.html", refusal=refusal), refusal.status
 

@@ -1,0 +1,8 @@
+"""The tables of experiments."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass
