@@ -1,0 +1,1 @@
+"""The runner: a separate program that executes commands. It knows the server only through one HTTP route."""

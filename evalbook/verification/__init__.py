@@ -1,0 +1,1 @@
+"""Repositories, runners, and the tasks in which runners execute commands."""
