@@ -69,6 +69,14 @@ class _Dumper(yaml.SafeDumper):
     """Quotes whatever either this loader or a YAML 1.1 reader would take for something else."""
 
 
+def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    # Outside double quotes, YAML folds characters such as U+0085 into spaces.
+    style = '"' if not text.replace("\n", "").isprintable() else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
 for _tag, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -87,11 +95,24 @@ def parse_yaml(content: bytes | str, name: str) -> Any:
         return _plain(yaml.load(content, _Loader), iter(range(_MOST_VALUES)))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Refusal("BAD_FILE", f"{name}{line}: {error.problem}.") from None
+        raise Refusal("BAD_FILE", f"{name}{line}: {_explain(error)}.") from None
     except yaml.YAMLError:
         raise Refusal("BAD_FILE", f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (KeyError, AttributeError, IndexError):
+        raise Refusal("BAD_FILE", f"{name} has a value that does not fit its !! tag.") from None
     except (RecursionError, ValueError) as error:
         raise Refusal("BAD_FILE", f"{name} cannot be read: {error}.") from None
+
+
+def _explain(error: yaml.MarkedYAMLError) -> str:
+    problem = error.problem or "this is not YAML"
+    if "'\\t'" in problem:
+        return "YAML does not allow a tab here. Use spaces"
+    if "escape" in problem:
+        return f"{problem}. Put text with a backslash in single quotes"
+    if problem.startswith("mapping values"):
+        return f"{problem}. Check the indentation, and put text with a colon in quotes"
+    return f"{error.context}, {problem}" if error.context else problem
 
 
 def _plain(value: Any, allowance: Any) -> Any:

@@ -7,7 +7,7 @@ from evalbook.datasets.read import get_dataset_version
 from evalbook.platform.bulk import insert_if_absent
 from evalbook.platform.database import add, db, lock, transaction
 from evalbook.rules.digests import digest_of
-from evalbook.rules.refusal import Refusal
+from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject, encode
 from evalbook.suites.decidable import require_decidable
 from evalbook.suites.models import Suite, SuiteVersion
@@ -21,8 +21,7 @@ def create_suite(actor: Actor, definition: JsonObject) -> SuiteVersion:
     with transaction():
         _require_authority(actor, version)
         if not insert_if_absent(Suite, project_id=actor.project_id, name=name):
-            message = f"There is already a suite named “{name}”. Add a version to it, or choose another name."
-            raise Refusal("NAME_TAKEN", message, status=409, fields={"name": [message]})
+            raise _name_taken(name)
         _append(db.session.scalars(actor.select(Suite).filter_by(name=name)).one(), version)
         activate_version(actor, version)
     return version
@@ -30,6 +29,7 @@ def create_suite(actor: Actor, definition: JsonObject) -> SuiteVersion:
 
 def publish_version(actor: Actor, suite: Suite, definition: JsonObject, *, activate: bool = True) -> SuiteVersion:
     """Add a version. One that is not to be activated is only added if the suite has none just like it."""
+    _require_same_name(suite, definition)
     version = _prepare(actor, suite.name, definition)
     with transaction():
         lock(suite)
@@ -56,6 +56,36 @@ def activate_version(actor: Actor, version: SuiteVersion) -> None:
             _require_authority(actor, get_suite_version(actor, suite.id))
         suite.active_number = version.number
         version.activated_by_admin = version.activated_by_admin or actor.may("admin")
+
+
+def require_publishable(actor: Actor, definition: JsonObject, suite: Suite | None) -> None:
+    """Refuse what would be refused whatever the dataset, before one is imported for it."""
+    _require_authority(actor, _prepare(actor, definition["name"], definition | {"dataset": None}))
+    if suite:
+        _require_same_name(suite, definition)
+        _require_authority(actor, get_suite_version(actor, suite.id))
+    elif db.session.scalar(actor.select(Suite).filter_by(name=definition["name"])):
+        raise _name_taken(definition["name"])
+
+
+def may_change(actor: Actor, *versions: SuiteVersion) -> bool:
+    """Whether the actor may publish, activate or replace all of these."""
+    try:
+        for version in versions:
+            _require_authority(actor, version)
+    except Refusal:
+        return False
+    return True
+
+
+def _name_taken(name: str) -> Refusal:
+    message = f"There is already a suite named “{name}”. Add a version to it, or choose another name."
+    return Refusal("NAME_TAKEN", message, status=409, fields={"name": [message]})
+
+
+def _require_same_name(suite: Suite, definition: JsonObject) -> None:
+    if definition.get("name") not in (None, suite.name):
+        raise invalid_field("name", f"This suite is named “{suite.name}”, and a version cannot rename it.")
 
 
 def _prepare(actor: Actor, name: str, definition: JsonObject) -> SuiteVersion:

@@ -1,6 +1,6 @@
 """Finding suite versions."""
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from evalbook.accounts.access import Actor
 from evalbook.platform.database import db
@@ -16,3 +16,7 @@ def get_suite_version(actor: Actor, suite_id: int, number: int | None = None) ->
     if version is None:
         raise not_found("suite version")
     return version
+
+
+def select_active_versions(actor: Actor) -> Select[SuiteVersion]:
+    return actor.select(SuiteVersion).join(Suite).where(SuiteVersion.number == Suite.active_number)
