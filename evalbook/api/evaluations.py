@@ -6,10 +6,11 @@ from evalbook.api.shapes import Rows, Time, UploadOptions, any_json
 from evalbook.evaluations import read
 from evalbook.evaluations.admission import Admission
 from evalbook.evaluations.admit import admit_evaluation
+from evalbook.evaluations.baselines import with_baseline
 from evalbook.evaluations.batches import OutputBatch, batch_from_request, batch_from_table
 from evalbook.evaluations.dispatch import cancel_evaluation
 from evalbook.evaluations.models import OUTCOMES, Evaluation
-from evalbook.evaluations.schemas import AdmissionSchema
+from evalbook.evaluations.schemas import AdmissionSchema, BaselineReference
 from evalbook.evaluations.submit import submit_outputs
 from evalbook.files.fields import OUTPUT_FIELDS, FieldMapField
 from evalbook.files.read import read_table
@@ -44,6 +45,10 @@ class NewOutputs(UploadOptions):
 
 class NewEvaluation(AdmissionSchema, NewOutputs):
     suite = fields.Nested(VersionReference, required=True)
+    baseline = BaselineReference(
+        load_default=None,
+        metadata={"description": "An evaluation's id, or `label:NAME` for the suite's latest completed one."},
+    )
     binding_id = Whole(load_default=None)
     trace_ids = fields.List(Name(), load_default=None)
 
@@ -82,6 +87,7 @@ class EvaluationAnswer(Schema):
     subject_digest = fields.String()
     repeats = fields.Integer()
     label = fields.String(allow_none=True)
+    baseline_id = fields.Integer(allow_none=True)
     accepts_outputs = fields.Boolean()
     ending_reason = fields.String(allow_none=True)
     notes = fields.List(fields.String())
@@ -142,10 +148,9 @@ def create_evaluation(actor: Actor, body: JsonObject) -> Evaluation:
     """
     suite, key = body.pop("suite"), idempotency_key()
     version = get_suite_version(actor, suite["id"], suite["version"])
-    digest, outputs = key and request_digest(), _take_batch(body)
-    return admit_evaluation(
-        actor, Admission(version=version, outputs=outputs, idempotency_key=key, request_digest=digest, **body)
-    )
+    digest, outputs, baseline = key and request_digest(), _take_batch(body), body.pop("baseline")
+    admission = Admission(version=version, outputs=outputs, idempotency_key=key, request_digest=digest, **body)
+    return admit_evaluation(actor, with_baseline(actor, admission, baseline))
 
 
 @route(

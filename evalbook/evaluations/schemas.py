@@ -7,6 +7,8 @@ from evalbook.rules.limits import MAX_REPEATS
 from evalbook.rules.modes import EXECUTION_MODES, MODES
 from evalbook.rules.validation import Name, StrictSchema, Whole, within_limits
 
+LABEL_PREFIX = "label:"
+
 
 class Moment(fields.AwareDateTime):
     """An RFC 3339 time with its offset, as UTC."""
@@ -16,6 +18,18 @@ class Moment(fields.AwareDateTime):
             return super()._deserialize(*arguments, **options).astimezone(UTC)
         except OverflowError:
             raise ValidationError("This time is out of range.") from None
+
+
+class BaselineReference(fields.Field[int | str]):
+    """An evaluation's id, or `label:NAME`."""
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> int | str:
+        if isinstance(value, str) and value.startswith(LABEL_PREFIX):
+            return LABEL_PREFIX + Name().deserialize(value.removeprefix(LABEL_PREFIX))
+        try:
+            return Whole().deserialize(value)
+        except ValidationError:
+            raise ValidationError("Must be an evaluation's id, or label:NAME.") from None
 
 
 class AdmissionSchema(StrictSchema):

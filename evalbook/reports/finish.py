@@ -1,7 +1,8 @@
 """Finishing an evaluation: its report, and the supersession of the one before, in one transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from sqlalchemy import select, update
 
@@ -12,25 +13,28 @@ from evalbook.evaluations.read import stream_evidence
 from evalbook.platform.bulk import insert_if_absent
 from evalbook.platform.database import add, changed_rows, db, lock
 from evalbook.platform.hooks import call_hooks
+from evalbook.reports.comparison import Sides, describe_baseline
 from evalbook.reports.models import Gate, Report
 from evalbook.reports.signing import private_signing_key
 from evalbook.rules.digests import LineDigest, canonical, digest_of
-from evalbook.rules.evidence import CaseEvidence, evidence_line
+from evalbook.rules.evidence import evidence_line
 from evalbook.rules.signatures import sign
 from evalbook.rules.times import now, rfc3339
 from evalbook.rules.values import JsonObject
 from evalbook.rules.verdicts import is_evidence_complete, verdict_of
 from evalbook.scorers.checks import scorer_versions
+from evalbook.scorers.pairing import Baseline, baseline_line
 from evalbook.scorers.tally import summarize
 
 REPORT_FORMAT = 1
+Item = TypeVar("Item")
 
 
 def finish_if_complete(lease_id: int, evaluation: Evaluation) -> None:
     if not is_ready_to_finish(evaluation) or not _become_finisher(lease_id, evaluation):
         return
     # Results never change, so this long read needs no lock.
-    checks, evidence_digest = _sum_up(evaluation)
+    checks, evidence_digest, baseline = _sum_up(evaluation)
     key = private_signing_key()
     with fenced(lease_id):
         # A cancel may have come meanwhile. Under this lock it is either in the report or too late.
@@ -43,7 +47,7 @@ def finish_if_complete(lease_id: int, evaluation: Evaluation) -> None:
             gate_id = _supersede(evaluation)
             days = evaluation.suite_version.definition["gate_expiry_days"]
             expires_at = evaluation.finished_at + timedelta(days=days)
-        body = canonical(_body(evaluation, checks, evidence_digest, expires_at))
+        body = canonical(_body(evaluation, checks, evidence_digest, expires_at) | {"baseline": baseline})
         report = add(
             Report(
                 project_id=evaluation.project_id,
@@ -70,15 +74,23 @@ def _become_finisher(lease_id: int, evaluation: Evaluation) -> bool:
         return bool(changed_rows(update(Lease).filter_by(id=lease_id).values(finishing=True)))
 
 
-def _sum_up(evaluation: Evaluation) -> tuple[list[JsonObject], str]:
-    digest = LineDigest()
+def _sum_up(evaluation: Evaluation) -> tuple[list[JsonObject], str, JsonObject | None]:
+    """The checks, the evidence's digest, and what the report says of the baseline."""
+    checks, digest = evaluation.suite_version.checks, LineDigest()
+    # After an early ending, the baseline may still be running.
+    if not (evaluation.baseline and evaluation.baseline.is_finished):
+        return summarize(checks, _digested(stream_evidence(evaluation.id), evidence_line, digest)), digest.value, None
+    sides, baseline_digest = Sides(evaluation.baseline, evaluation), LineDigest()
+    described = describe_baseline(evaluation.baseline)
+    baseline = Baseline(described["checks"], _digested(sides.baseline_examples(), baseline_line, baseline_digest))
+    summaries = summarize(checks, _digested(sides.run_cases(), evidence_line, digest), baseline)
+    return summaries, digest.value, described | {"digest": baseline_digest.value}
 
-    def digested() -> Iterator[CaseEvidence]:
-        for case in stream_evidence(evaluation.id):
-            digest.add(evidence_line(case))
-            yield case
 
-    return summarize(evaluation.suite_version.checks, digested()), digest.value
+def _digested(items: Iterable[Item], line_of: Callable[[Item], str], digest: LineDigest) -> Iterator[Item]:
+    for item in items:
+        digest.add(line_of(item))
+        yield item
 
 
 def _supersede(evaluation: Evaluation) -> int:
@@ -114,6 +126,7 @@ def _body(
         "ending_reason": evaluation.ending_reason,
         "verdict": evaluation.verdict,
         "checks": checks,
+        "baseline_choice": evaluation.settings.get("baseline_choice"),
         "evidence": {
             "complete": is_evidence_complete(checks),
             "cases": evaluation.total,

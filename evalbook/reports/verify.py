@@ -19,6 +19,7 @@ from evalbook.rules.values import Json, JsonObject, decode, excerpt
 from evalbook.rules.verdicts import is_evidence_complete, verdict_of
 from evalbook.scorers.base import SCORERS, Sample, Score
 from evalbook.scorers.checks import Check
+from evalbook.scorers.pairing import Baseline, read_baseline_line, with_content
 from evalbook.scorers.samples import attach_source, subject_sample, trace_sample
 from evalbook.scorers.tally import summarize
 
@@ -39,7 +40,8 @@ class Verified:
     cases_not_scored_again: int = 0
 
 
-def verify_bundle(file: BinaryIO, key: Ed25519PublicKey) -> Verified:
+def verify_bundle(file: BinaryIO, key: Ed25519PublicKey | None) -> Verified:
+    """With no key, the bundle is only shown to agree with itself: anyone could have made it."""
     try:
         with zipfile.ZipFile(file) as archive:
             return _Verifier(archive, key).verify()
@@ -55,20 +57,24 @@ def _require(holds: object, problem: str) -> None:
 
 
 class _Verifier:
-    def __init__(self, archive: zipfile.ZipFile, key: Ed25519PublicKey) -> None:
+    def __init__(self, archive: zipfile.ZipFile, key: Ed25519PublicKey | None) -> None:
         self.archive = archive
         names = sorted(archive.namelist())
-        _require(names == sorted(bundle.MEMBERS), f"A bundle holds exactly {', '.join(bundle.MEMBERS)}.")
+        _require(bundle.REPORT in names, f"The bundle has no {bundle.REPORT}.")
         report = parse_canonical(self._read(bundle.REPORT))
         self.body: JsonObject = report["body"]
         signed, signature = canonical(self.body), report["signature"]
         _require(digest_of(signed) == report["digest"], "The report's body does not match its digest.")
-        _require(
-            signature["key_id"] == key_id_of(key),
-            f"The report names the signing key {excerpt(signature['key_id'])}, and this key is “{key_id_of(key)}”.",
-        )
-        _require(is_signed_by(key, signed, signature), "The signature does not match the report's body.")
+        if key is not None:
+            _require(
+                signature["key_id"] == key_id_of(key),
+                f"The report names the signing key {excerpt(signature['key_id'])}, and this key is “{key_id_of(key)}”.",
+            )
+            _require(is_signed_by(key, signed, signature), "The signature does not match the report's body.")
         _require(self.body["format"] == 1, "This report has a newer format. Upgrade EvalBook to verify it.")
+        self.baseline: JsonObject | None = self.body.get("baseline")
+        members = (*bundle.MEMBERS, bundle.BASELINE) if self.baseline else bundle.MEMBERS
+        _require(names == sorted(members), f"This report's bundle holds exactly {', '.join(members)}.")
         self._check_digests()
         suite = decode(self._read(bundle.SUITE).decode())
         self.checks = [Check(check) for check in suite["checks"]]
@@ -78,7 +84,11 @@ class _Verifier:
         self.verified = Verified(report, suite["name"])
 
     def verify(self) -> Verified:
-        body, checks = self.body, summarize(self.checks, self._cases())
+        body, baseline = self.body, None
+        if self.baseline:
+            examples = (read_baseline_line(line.decode()) for line in self._lines(bundle.BASELINE))
+            baseline = Baseline(self.baseline["checks"], examples)
+        checks = summarize(self.checks, self._cases(), baseline, body["scorers"])
         for recomputed, reported in zip(checks, body["checks"], strict=True):
             # A reason is wording, which a later release may improve.
             for name in reported.keys() - {"reason"}:
@@ -109,6 +119,8 @@ class _Verifier:
             bundle.DATASET: body["dataset"]["digest"] if body["dataset"] else digest_of(b""),
             bundle.RESULTS: body["evidence"]["digest"],
         }
+        if self.baseline:
+            signed_digests[bundle.BASELINE] = self.baseline["digest"]
         for name, digest in signed_digests.items():
             with self.archive.open(name) as member:
                 actual = f"sha256:{hashlib.file_digest(member, 'sha256').hexdigest()}"  # type: ignore[call-overload]
@@ -126,9 +138,11 @@ class _Verifier:
 
     def _cases(self) -> Iterator[CaseEvidence]:
         examples = self._expected_examples()
+        datasets = (side["dataset"] for side in (self.body, self.baseline or self.body))
+        needs_content = len({dataset and dataset["digest"] for dataset in datasets}) > 1
         for evidence, bodies in zip_longest(self._lines(bundle.RESULTS), self._lines(bundle.OUTPUTS)):
             _require(evidence and bodies, f"{bundle.OUTPUTS} and {bundle.RESULTS} differ in length.")
-            case = _read_evidence(decode(evidence.decode()))
+            case = read_evidence(decode(evidence.decode()))
             sample = self._sample(case, examples)
             self.verified.cases += 1
             if bodies == bundle.ERASED.encode():
@@ -138,7 +152,7 @@ class _Verifier:
                 _require(intact, f"The output or reasons of case {excerpt(case.key)} were changed.")
                 _attach_bodies(sample, decode(bodies.decode()))
                 self.verified.cases_not_scored_again += not self._score_again(case, sample)
-            yield case
+            yield with_content(case, sample) if needs_content else case
         _require(next(examples, None) is None, "An example of the dataset has no case.")
 
     def _sample(self, case: CaseEvidence, examples: Iterator[tuple[JsonObject, int]]) -> Sample:
@@ -168,11 +182,12 @@ class _Verifier:
                     f"Scoring case {excerpt(case.key)} again gives {again.status} ({again.score}) for "
                     f"`{check.id}`, not the recorded {stored.status} ({stored.score})."
                 )
+            _require(again.facts == stored.facts, f"Case {excerpt(case.key)} has other facts for `{check.id}`.")
             repeated += 1
         return repeated == len(checks)
 
 
-def _read_evidence(line: JsonObject) -> CaseEvidence:
+def read_evidence(line: JsonObject) -> CaseEvidence:
     results = {check_id: Result(**result) for check_id, result in line["results"].items()}
     return CaseEvidence(line["kind"], line["id"], line["repeat"], line["bodies"], results)
 

@@ -10,6 +10,8 @@ RESULTS = "results.jsonl"
 # A line for each line of RESULTS: the case's bodies, or `null` where they were erased.
 OUTPUTS = "outputs.jsonl"
 MEMBERS = (MANIFEST, REPORT, SUITE, DATASET, RESULTS, OUTPUTS)
+# Only where the report has a baseline: that evaluation's statuses and scores, a line for each example.
+BASELINE = "baseline.jsonl"
 ERASED = "null"
 
 

@@ -48,6 +48,8 @@ class CaseEvidence(NamedTuple):
     repeat: int
     bodies_digest: str
     results: Mapping[str, Result]
+    # A digest of its example, where a baseline on another dataset needs one. Not part of its line.
+    content: str = ""
 
 
 def example_line(key: str, input_json: str, expected_json: str, metadata_json: str, checks_json: str) -> str:

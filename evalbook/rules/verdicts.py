@@ -1,9 +1,10 @@
 """From counts of results to a check's status, and from statuses to the verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from math import floor
 
+from evalbook.rules.comparisons import describe_margin
 from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import JsonObject
 from evalbook.stats.proportions import wilson
@@ -20,13 +21,15 @@ def count_undecided(counts: Mapping[str, int]) -> int:
     return sum(counts[status] for status in UNDECIDED)
 
 
-def check_status(counts: Mapping[str, int], examples: int, min_pass_rate: float, confidence: float | None) -> str:
+def check_status(
+    counts: Mapping[str, int], examples: int, min_pass_rate: float | None, confidence: float | None
+) -> str:
     """Undecided results stay in the denominator: they can stop a pass, but never cause a fail."""
     total, undecided = sum(counts.values()), count_undecided(counts)
     if total == 0:
         return "missing"
     # The decimal that the user wrote, so that 7 of 20 meets 0.35 exactly.
-    needed = Fraction(str(min_pass_rate))
+    needed = Fraction(str(min_pass_rate or 0))
     best = Fraction(counts["pass"] + undecided, total)
     if best < needed and (confidence is None or wilson(float(best), examples, confidence)[1] < needed):
         return "fail"
@@ -35,6 +38,11 @@ def check_status(counts: Mapping[str, int], examples: int, min_pass_rate: float,
     if confidence is not None and wilson(counts["pass"] / total, examples, confidence)[0] < needed:
         return "inconclusive"
     return "pass"
+
+
+def worst_status(statuses: Iterable[str]) -> str:
+    """The status of a check, from those of its rules."""
+    return min(statuses, key=("fail", *UNDECIDED, "inconclusive", "pass").index)
 
 
 def verdict_of(checks: Sequence[JsonObject], ending: str) -> str:
@@ -92,5 +100,11 @@ def verdict_sentence(body: JsonObject) -> str:
     if len(required) > 1:
         return f"{opening}: all {len(required)} required checks passed."
     (check,) = required
-    need = describe_need(check["min_pass_rate"], check["confidence"])
-    return f"{opening}: `{check['id']}` {describe_counts(check['counts'])}; {need}."
+    parts = [describe_counts(check["counts"])]
+    if check["min_pass_rate"]:
+        parts.append(describe_need(check["min_pass_rate"], check["confidence"]))
+    if check.get("min_repeats_passed"):
+        parts.append(f"every example passed at least {check['min_repeats_passed']:,} of its repeats")
+    if check.get("no_worse_than"):
+        parts.append(f"it {describe_margin(check['comparison'])}")
+    return f"{opening}: `{check['id']}` {'; '.join(parts)}."

@@ -11,6 +11,10 @@ from marshmallow import Schema, ValidationError, fields
 from evalbook.rules.refusal import suggest
 from evalbook.rules.validation import StrictSchema
 from evalbook.rules.values import Json, JsonObject
+from evalbook.scorers.metrics import Metric
+
+# Sums and squares of such scores stay finite.
+LARGEST_SCORE = 1e100
 
 
 class Score(NamedTuple):
@@ -78,6 +82,8 @@ class Scorer:
     version: ClassVar[int]
     # A graded score is a measurement, which `negate` leaves as it is; the others are 1 or 0.
     graded: ClassVar[bool] = False
+    # What an output with no score counts as in a comparison, where the scale has an end.
+    worst_score: ClassVar[float | None] = None
     # The fields of Sample that it looks at, besides `expected`.
     reads: ClassVar[tuple[str, ...]] = ("output",)
     # Only a `worker` scorer has `score`, and only its results can be repeated by `verify`.
@@ -87,6 +93,19 @@ class Scorer:
     def needs_admin(self) -> bool:
         """It spends money or executes code."""
         return self.runs_in != "worker"
+
+    @property
+    def direction(self) -> int:
+        """1 where a higher score is better and -1 where a lower is. With 0, runs are compared by pass and fail."""
+        return int(self.graded)
+
+    def metric(self) -> Metric | None:
+        """A fresh collector of this scorer's `facts`, for the report."""
+        return None
+
+    def facts_without_output(self, sample: Sample) -> Json:
+        """The facts of a sample in which the selector found nothing, so that its metric still counts it."""
+        return None
 
     def score(self, sample: Sample) -> Score:
         return Score.unsupported(f"A {self.name} check needs a {self.runs_in}, so it runs only in an evaluation.")

@@ -4,8 +4,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, post_load, validate, validates_schema
 
+from evalbook.rules.limits import MAX_REPEATS
 from evalbook.rules.modes import ASSURANCES
-from evalbook.rules.validation import Name, StrictSchema, within_limits
+from evalbook.rules.validation import Name, StrictSchema, Whole, within_limits
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.base import SCORERS, Scorer, build_scorer
 from evalbook.scorers.selectors import SelectorSchema, valid_path
@@ -52,6 +53,14 @@ class ContextSchema(StrictSchema):
     path = fields.String(validate=valid_path, metadata={"description": "A JSONPath. By default, all of it."})
 
 
+class MarginSchema(StrictSchema):
+    margin = fields.Float(
+        required=True,
+        validate=validate.Range(0, 1e15),
+        metadata={"description": "The largest loss that passes: 0.02 is 2 points of pass rate, or 0.02 of a score."},
+    )
+
+
 class CheckSchema(ExampleCheckSchema):
     scorer = fields.String(load_default=None)
     required = fields.Boolean(load_default=True)
@@ -59,6 +68,12 @@ class CheckSchema(ExampleCheckSchema):
     confidence = fields.Float(
         load_default=None,
         validate=validate.Range(0.5, 0.9999, error="Must be from 0.5 to 0.9999; write 95% as 0.95."),
+    )
+    min_repeats_passed = Whole(
+        1, MAX_REPEATS, load_default=None, metadata={"description": "How many of each example's repeats must pass."}
+    )
+    no_worse_than = fields.Nested(
+        MarginSchema, load_default=None, metadata={"description": "Against the evaluation's baseline."}
     )
     where = fields.Dict(keys=fields.String(), load_default=None, validate=within_limits)
     per_example = fields.Boolean(load_default=False)
@@ -77,6 +92,6 @@ class CheckSchema(ExampleCheckSchema):
 
     @validates_schema
     def _subject_has_no_examples(self, check: JsonObject, **_: Any) -> None:
-        for name in ("where", "per_example"):
+        for name in ("where", "per_example", "min_repeats_passed"):
             if check["scope"] == "subject" and check[name]:
                 raise ValidationError("A check of the subject has no examples to choose from.", name)

@@ -1,8 +1,11 @@
 """Applying a suite's checks to a sample. Workers, "try this check" and `verify` all come through here."""
 
+import json
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 
+from evalbook.rules.digests import digest_of
 from evalbook.rules.evidence import UNDECIDED, Result
 from evalbook.rules.modes import ASSURANCE_RANK, lowest_assurance
 from evalbook.rules.values import Json, JsonObject, as_text, decode, encode, excerpt
@@ -10,6 +13,8 @@ from evalbook.scorers.base import SCORERS, Sample, Score, build_scorer
 from evalbook.scorers.selectors import Selector
 
 SCORER_ASSURANCE = "independently_observed"
+# These say what a check needs of its results, or which examples have one. They change no result.
+_THRESHOLDS = ("required", "min_pass_rate", "confidence", "min_repeats_passed", "no_worse_than", "where")
 _NULL_OUTPUT = Score("missing", None, "The output is null.")
 _REDACTED = Score.unsupported(
     "Redaction changed a value that this check reads. Set accept_redacted to score the cleaned value."
@@ -50,7 +55,8 @@ class Rule:
             selected.output = self.output.select(sample.output)
             if selected.output is None:
                 reason = f"The selector {self.output} finds nothing in {excerpt(sample.output, around=10**9)}."
-                return Score.unreadable(reason, None if self.scorer.graded else 0.0)
+                nothing = Score.unreadable(reason, None if self.scorer.graded else 0.0)
+                return nothing._replace(facts=self.scorer.facts_without_output(selected))
         return selected
 
     def reads_redacted(self, sample: Sample) -> bool:
@@ -83,12 +89,16 @@ class Check:
         self.id: str = definition["id"]
         self.required: bool = definition.get("required", True)
         self.scope: str = definition.get("scope", "case")
-        self.min_pass_rate: float = definition.get("min_pass_rate", 1.0)
+        self.margin: float | None = definition.get("no_worse_than", {}).get("margin")
+        self.min_pass_rate: float | None = definition.get("min_pass_rate", 1.0 if self.margin is None else None)
+        self.min_repeats_passed: int | None = definition.get("min_repeats_passed")
         self.confidence: float | None = definition.get("confidence")
         self.min_assurance: str | None = definition.get("min_assurance")
         self.where = {_label(name): _labels(value) for name, value in definition.get("where", {}).items()}
         self.rule = None if definition.get("per_example") else Rule(definition)
         self.runs_in = self.rule.scorer.runs_in if self.rule else "worker"
+        self.direction = self.rule.scorer.direction * (-1 if self.rule.negate else 1) if self.rule else 0
+        self.worst_score = self.rule.scorer.worst_score if self.rule and not self.rule.negate else None
 
     def applies_to(self, sample: Sample) -> bool:
         if (self.scope == "subject") != (sample.kind == "subject") and not sample.takes_every_check:
@@ -125,10 +135,22 @@ class Check:
         return Result(score.status, score.value, assurance, score.reason, score.facts, score.detail)
 
 
-def scorer_versions(checks: list[Check]) -> dict[str, int]:
+def scorer_versions(checks: Sequence[Check]) -> dict[str, int]:
     """The version of each scorer that these checks can call. Examples may bring any."""
     used = {name for check in checks for name in ([check.rule.scorer.name] if check.rule else SCORERS)}
     return {name: SCORERS[name].version for name in sorted(used)}
+
+
+def fingerprints(checks: Sequence[Check], scorers: Mapping[str, int] | None = None) -> dict[str, str]:
+    """A digest of all that decides each check's results. `scorers` are versions, by default today's."""
+    versions, digests = scorers or scorer_versions(checks), {}
+    for check in checks:
+        scoring = {name: value for name, value in check.definition.items() if name not in _THRESHOLDS}
+        # Examples may bring any scorer, but a new one, at version 1, changes no earlier result.
+        revised = {name: version for name, version in versions.items() if version > 1}
+        version = versions[check.rule.scorer.name] if check.rule else revised
+        digests[check.id] = digest_of(json.dumps([scoring, version], sort_keys=True).encode())
+    return digests
 
 
 def all_of(scores: list[Score]) -> Score:

@@ -1,13 +1,17 @@
 """Summing up evidence into a report's checks, in flat memory. Finishing and `verify` share it."""
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from evalbook.rules.comparisons import describe_margin
 from evalbook.rules.evidence import STATUSES, CaseEvidence, Result
 from evalbook.rules.modes import lowest_assurance
 from evalbook.rules.values import JsonObject
-from evalbook.rules.verdicts import check_status, describe_counts, describe_need, percent
-from evalbook.scorers.checks import Check
+from evalbook.rules.verdicts import check_status, describe_counts, describe_need, percent, worst_status
+from evalbook.scorers.checks import Check, fingerprints
+from evalbook.scorers.comparison import CheckComparison
+from evalbook.scorers.metrics import Metric, NamedExamples, Pairwise, Repeats, is_pairwise
+from evalbook.scorers.pairing import Baseline, by_example, paired
+from evalbook.stats.means import Mean
 from evalbook.stats.proportions import DEFAULT_CONFIDENCE, wilson
 
 
@@ -17,8 +21,13 @@ class CheckTally:
         self.counts = dict.fromkeys(STATUSES, 0)
         self.assurances: set[str] = set()
         self.examples = 0
-        self.scored_examples = 0
+        self.scores = Mean()
         self.sum_of_means = 0.0
+        self.has_grades = False
+        self.fewest_repeats = 0
+        self.unreliable = NamedExamples()
+        own = check.rule and check.rule.scorer.metric()
+        self.metrics: dict[str, Metric] = {"own": own} if own else {}
 
     def add_example(self, key: str, repeats: Sequence[Result]) -> None:
         """The example, not the repeat, is the unit of every figure."""
@@ -29,47 +38,101 @@ class CheckTally:
             self.assurances.add(result.assurance)
             if result.score is not None:
                 scores.append(result.score)
+                if result.score != (result.status == "pass"):
+                    self.has_grades = True
+            if result.facts and "pairwise" not in self.metrics and is_pairwise(result):
+                self.metrics["pairwise"] = Pairwise()
         if scores:
-            self.scored_examples += 1
-            self.sum_of_means += sum(scores) / len(scores)
+            mean = sum(scores) / len(scores)
+            self.sum_of_means += mean
+            self.scores.add(mean)
+        if len(repeats) > 1 and "repeats" not in self.metrics:
+            self.metrics["repeats"] = Repeats(len(repeats))
+        for metric in self.metrics.values():
+            metric.add(key, repeats)
+        if needed := self.check.min_repeats_passed:
+            self.fewest_repeats = min(self.fewest_repeats or len(repeats), len(repeats))
+            if sum(result.status != "fail" for result in repeats) < needed <= len(repeats):
+                self.unreliable.add(key)
 
-    def summary(self) -> JsonObject:
+    def summary(self, comparison: JsonObject | None = None) -> JsonObject:
         check, total = self.check, sum(self.counts.values())
-        status = check_status(self.counts, self.examples, check.min_pass_rate, check.confidence)
         rate = self.counts["pass"] / total if total else None
         interval = None if rate is None else wilson(rate, self.examples, check.confidence or DEFAULT_CONFIDENCE)
+        findings = [self._rate_finding(interval), *(self._other_findings(comparison) if total else ())]
+        status = worst_status(status for status, _ in findings)
+        causes = [words for found, words in findings if found == status]
+        causes += [words for found, words in findings if found not in (status, "pass")]
         return {
             "id": check.id,
             "required": check.required,
             "status": status,
             "assurance": lowest_assurance(self.assurances or ["reported"]),
-            "reason": None if status == "pass" else self._reason(status, interval),
+            "reason": f"`{check.id}` {'. It '.join(causes)}." if status != "pass" else None,
             "counts": self.counts,
             "examples": self.examples,
             "pass_rate": rate,
             "interval": interval and list(interval),
             "min_pass_rate": check.min_pass_rate,
             "confidence": check.confidence,
-            "mean_score": self.sum_of_means / self.scored_examples if self.scored_examples else None,
-            "metrics": {},
-            "comparison": None,
+            "min_repeats_passed": check.min_repeats_passed,
+            "no_worse_than": check.definition.get("no_worse_than"),
+            "mean_score": self.sum_of_means / self.scores.count if self.scores.count else None,
+            "metrics": self._metrics(),
+            "comparison": comparison,
         }
 
-    def _reason(self, status: str, interval: tuple[float, float] | None) -> str:
+    def _metrics(self) -> JsonObject:
+        figures = {name: value for metric in self.metrics.values() for name, value in metric.summary().items()}
+        if self.has_grades:
+            interval = self.scores.interval(self.check.confidence or DEFAULT_CONFIDENCE)
+            figures["mean_score_interval"] = interval and list(interval)
+        if self.check.min_repeats_passed:
+            figures["below_min_repeats"] = self.unreliable.summary()
+        return figures
+
+    def _rate_finding(self, interval: tuple[float, float] | None) -> tuple[str, str]:
+        """A rule's status, and the words that follow the check's id."""
         check = self.check
+        status = check_status(self.counts, self.examples, check.min_pass_rate, check.confidence)
         if interval is None:
-            return f"`{check.id}` applied to no case."
-        reason = f"`{check.id}` {describe_counts(self.counts)}; {describe_need(check.min_pass_rate, check.confidence)}"
+            return status, "applied to no case"
+        words = describe_counts(self.counts)
+        if check.min_pass_rate:
+            words += f"; {describe_need(check.min_pass_rate, check.confidence)}"
         if status == "inconclusive":
-            reason += f", and the true rate could be anywhere from {percent(interval[0])} to {percent(interval[1])}"
-        return f"{reason}."
+            words += f", and the true rate could be anywhere from {percent(interval[0])} to {percent(interval[1])}"
+        return status, words
+
+    def _other_findings(self, comparison: JsonObject | None) -> Iterator[tuple[str, str]]:
+        if needed := self.check.min_repeats_passed:
+            need = f"needs each example to pass {needed:,} time{'s' * (needed > 1)}"
+            if count := self.unreliable.count:
+                named = ", ".join(f"“{key}”" for key in self.unreliable.ids[:3])
+                yield "fail", f"{need}, and {named}{f' and {count - 3:,} more' * (count > 3)} did not"
+            elif self.fewest_repeats < needed:
+                yield "inconclusive", f"{need}, and repeats is only {self.fewest_repeats:,}"
+        if self.check.margin is not None:
+            status = comparison["no_worse_than"]["status"] if comparison else "inconclusive"
+            yield status, describe_margin(comparison)
 
 
-def summarize(checks: Sequence[Check], cases: Iterable[CaseEvidence]) -> list[JsonObject]:
-    """`cases` come in the evaluation's order, in which an example's repeats are neighbours."""
+def summarize(
+    checks: Sequence[Check],
+    cases: Iterable[CaseEvidence],
+    baseline: Baseline | None = None,
+    scorers: Mapping[str, int] | None = None,
+) -> list[JsonObject]:
+    """`scorers` are the versions that gave the results, where those may not be today's."""
     tallies = {check.id: CheckTally(check) for check in checks}
-    for (_, key), group in groupby(cases, key=lambda case: (case.kind, case.key)):
-        repeats = [case.results for case in group]
-        for check_id in repeats[0]:
-            tallies[check_id].add_example(key, [results[check_id] for results in repeats])
-    return [tally.summary() for tally in tallies.values()]
+    comparisons = {}
+    if baseline:
+        own = fingerprints(checks, scorers)
+        comparisons = {check.id: CheckComparison(check, baseline.fingerprints, own) for check in checks}
+    for before, after in paired(baseline.examples if baseline else (), by_example(cases)):
+        if after:
+            for check_id, repeats in after.results.items():
+                tallies[check_id].add_example(after.key, repeats)
+        for comparison in comparisons.values():
+            comparison.add(before, after)
+    return [tally.summary(comparisons[name].summary() if baseline else None) for name, tally in tallies.items()]

@@ -38,13 +38,18 @@ def count_examples(checks: Sequence[Check], dataset: DatasetVersion) -> dict[str
 
 
 def _never_fails(check: Check, examples: int | None) -> Problem | None:
-    if check.min_pass_rate == 0:
+    if check.margin is not None and check.margin >= 1 and (not check.direction or check.worst_score is not None):
+        return "no_worse_than.margin", "Nothing can be worse by this much. Write 2 points as 0.02."
+    rate_alone = check.margin is None and not check.min_repeats_passed
+    if rate_alone and check.min_pass_rate == 0:
         return "min_pass_rate", "At 0 this check could never fail. Raise it, or make the check not required."
     rule = check.rule
-    if rule and rule.scorer.always_passes() and (rule.negate or not rule.output):
+    compares_scores = check.margin is not None and check.direction
+    if rule and rule.scorer.always_passes() and (rule.negate or not (rule.output or compares_scores)):
         outcome = "pass" if rule.negate else "fail"
         return "config", f"These settings match every output, so this check could never {outcome}."
-    if check.confidence and examples and wilson(0, examples, check.confidence)[1] >= check.min_pass_rate:
+    needed = check.min_pass_rate or 0
+    if rate_alone and check.confidence and examples and wilson(0, examples, check.confidence)[1] >= needed:
         return "confidence", f"With only {examples:,} examples this check could never fail. Add examples."
     return None
 
@@ -53,9 +58,9 @@ def _never_passes(check: Check, examples: int | None) -> Problem | None:
     if examples == 0:
         field = "where" if check.where else "per_example"
         return field, "No example in the dataset is selected, so this check could never pass."
-    if check.min_assurance == "platform_verified":
+    if check.min_assurance == "platform_verified" and check.runs_in != "runner":
         return "min_assurance", "This scorer never reaches platform_verified, so the check could never pass."
-    if not check.confidence:
+    if not check.confidence or not check.min_pass_rate:
         return None
     if check.min_pass_rate == 1:
         return "confidence", "No number of examples can prove 100%. Set min_pass_rate below 1."

@@ -7,7 +7,7 @@ from fractions import Fraction
 from marshmallow import fields, validate
 
 from evalbook.rules.values import Json, excerpt
-from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
+from evalbook.scorers.base import LARGEST_SCORE, NO_EXPECTED, Sample, Score, Scorer, scorer, setting
 from evalbook.scorers.settings import one_of, require_bounds
 
 _NUMBER = re.compile(
@@ -22,7 +22,6 @@ _NUMBER = re.compile(
 )
 _POWERS = {"": 0, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9, "trillion": 12}
 _LONGEST_NUMBER = 300
-_LARGEST_SCORE = 1e100
 
 
 def read_number(value: Json, pick: str = "only") -> Fraction:
@@ -74,7 +73,7 @@ class Number(Scorer):
 
 
 def _written(number: Fraction) -> str:
-    if number.denominator == 1 or abs(number) > _LARGEST_SCORE:
+    if number.denominator == 1 or abs(number) > LARGEST_SCORE:
         return excerpt(int(number))
     return repr(float(number))
 
@@ -91,6 +90,10 @@ class GivenScore(Scorer):
 
     def __post_init__(self) -> None:
         require_bounds(self.min, self.max)
+
+    @property
+    def direction(self) -> int:
+        return (self.max is None) - (self.min is None)
 
     def score(self, sample: Sample) -> Score:
         value = _as_score(sample.output)
@@ -110,4 +113,4 @@ def _as_score(value: Json) -> float | None:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if abs(number) <= _LARGEST_SCORE else None
+    return number if abs(number) <= LARGEST_SCORE else None

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import cache
 
 from marshmallow import fields
 
+from evalbook.rules.values import Json
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
 from evalbook.scorers.builtin.text import comparable
 from evalbook.scorers.settings import share
@@ -29,11 +31,22 @@ def words(text: str) -> list[str]:
     return (_ASCII_WORD if text.isascii() else _any_word()).findall(text.casefold())
 
 
+def references_of(sample: Sample) -> list[Json]:
+    several = isinstance(sample.expected, list) and not isinstance(sample.output, list)
+    return [item for item in (sample.expected if several else [sample.expected]) if item is not None]
+
+
+def require_comparable(output: Sized, expected: Sized) -> None:
+    if len(output) * len(expected) > _MOST_CHARACTER_PAIRS:
+        raise ValueError("the two texts are too long to compare")
+
+
 @dataclass(frozen=True)
 class Similarity(Scorer):
     """A measure from 0 to 1 with a threshold. Against a list of expected texts, the best one counts."""
 
     graded = True
+    worst_score = 0.0
 
     min_score: float = setting(share(), "The lowest score that passes, from 0 to 1.", default=0.8)
 
@@ -41,12 +54,12 @@ class Similarity(Scorer):
         raise NotImplementedError
 
     def score(self, sample: Sample) -> Score:
-        expected = sample.expected
-        several = isinstance(expected, list) and not isinstance(sample.output, list)
-        references = [comparable(item) for item in (expected if several else [expected]) if item is not None]
+        references = [comparable(item) for item in references_of(sample)]
         if not references:
             return NO_EXPECTED
-        value = max(self.measure(comparable(sample.output), reference) for reference in references)
+        return self.judge(max(self.measure(comparable(sample.output), reference) for reference in references))
+
+    def judge(self, value: float) -> Score:
         if value >= self.min_score:
             return Score.passed(value)
         return Score.failed(f"The {self.name} score is {value:.4g}; it needs {self.min_score:g}.", value)
@@ -65,8 +78,7 @@ class EditDistance(Similarity):
     def measure(self, output: str, expected: str) -> float:
         from rapidfuzz.distance import Levenshtein
 
-        if len(output) * len(expected) > _MOST_CHARACTER_PAIRS:
-            raise ValueError("the two texts are too long to compare")
+        require_comparable(output, expected)
         if self.ignore_case:
             output, expected = output.casefold(), expected.casefold()
         longest = max(len(output), len(expected), 1)

@@ -143,6 +143,11 @@ class Length(Scorer):
     def __post_init__(self) -> None:
         require_bounds(self.min, self.max)
 
+    @property
+    def direction(self) -> int:
+        """Within its bounds, neither longer nor shorter is better."""
+        return 0
+
     def score(self, sample: Sample) -> Score:
         text = comparable(sample.output)
         length = len(text.split() if self.unit == "words" else text.splitlines() if self.unit == "lines" else text)
