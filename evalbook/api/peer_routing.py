@@ -19,7 +19,7 @@ _blueprint = Blueprint("peer", __name__, url_prefix="/project/api/peer")
 
 @api_blueprint.record_once
 def _install(state: BlueprintSetupState) -> None:
-    state.app.register_blueprint(_blueprint)  # type: ignore[arg-type]
+    state.app.register_blueprint(_blueprint)
 
 
 def peer_route(

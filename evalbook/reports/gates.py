@@ -88,8 +88,3 @@ def subject_case(evaluation: Evaluation) -> LoadedCase | None:
     """The case that holds the results, logs and tests of the checks on the subject itself."""
     case_id = db.session.scalar(select(Case.id).filter_by(evaluation_id=evaluation.id, kind="subject"))
     return load_cases(evaluation, [case_id])[0] if case_id else None
-
-
-def needs_runner(evaluation: Evaluation) -> bool:
-    delegated = select(Case.id).filter_by(evaluation_id=evaluation.id, state="delegated")
-    return db.session.scalar(delegated.limit(1)) is not None

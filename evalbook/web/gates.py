@@ -12,12 +12,13 @@ from evalbook.reports.listing import suites_by_name
 from evalbook.reports.models import Gate, Report
 from evalbook.reports.read import report_of
 from evalbook.rules.validation import Name, StrictSchema, Whole
+from evalbook.verification.waiting import runner_work
 from evalbook.web.forms import load_query, page_after
 from evalbook.web.shell import Link, current_actor, project_blueprint
 
 blueprint = project_blueprint("gates")
 blueprint.add_app_template_global(gates.name_subject)
-blueprint.add_app_template_global(gates.needs_runner, "gate_needs_runner")
+blueprint.add_app_template_global(runner_work)
 NAVIGATION = [Link("main", 50, "Gates", "gates.index")]
 _VERDICTS = ("pass", "fail", "error", "inconclusive")
 _STATUSES = ("current", "expired")
