@@ -28,7 +28,8 @@ class Runner:
         self._exchange, self._sandbox, self._cache, self._slots = exchange, sandbox, cache, slots
         self._attempts: dict[Future[JsonObject | None], Attempt] = {}
         self._wake = Event()
-        self._stopping = self._connected = False
+        self._stopping = False
+        self._last_said = ""
 
     def stop(self) -> None:
         """From a signal handler or another thread. Unfinished tasks go back to the server."""
@@ -57,12 +58,13 @@ class Runner:
         except Refusal as refusal:
             if refusal.status < 500:
                 raise
-            logger.warning("%s Trying again.", refusal.message)
-            self._connected = False
+            if refusal.message != self._last_said:
+                logger.warning("%s Trying again every second.", refusal.message)
+                self._last_said = refusal.message
             return False
-        if not self._connected:
+        if self._last_said != "connected":
             logger.info("Connected as “%s” (%s), with %s slots.", answer["name"], answer["isolation"], self._slots)
-            self._connected = True
+            self._last_said = "connected"
         for future in done:
             task, result = self._attempts.pop(future).task, future.result()
             outcome = result["status"] if result else "stopped"

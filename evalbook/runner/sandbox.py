@@ -40,11 +40,16 @@ class Unisolated:
         return {"memory": f"{self.limits.memory_mb:,} MB, by watchdog", "output": f"{self.limits.output_mb:,} MB"}
 
     @contextmanager
-    def start(self, script: str, stdin: IO[bytes], *, is_setup: bool) -> Iterator[subprocess.Popen[bytes]]:
-        """The script starts in an empty folder of its own."""
-        with TemporaryDirectory(prefix="evalbook-check-", ignore_cleanup_errors=True) as folder:
-            environment = _ENVIRONMENT | {"PATH": os.environ.get("PATH", os.defpath)}
-            yield _spawn(["/bin/sh", "-c", script], stdin, cwd=folder, env=environment)
+    def start(self, script: str, stdin: IO[bytes], *, name: str, is_setup: bool) -> Iterator[subprocess.Popen[bytes]]:
+        """The script starts in an empty folder, whose path is the same for steps with the same `name`."""
+        with TemporaryDirectory(ignore_cleanup_errors=True) as trash:
+            folder = Path(trash).with_name(f"evalbook-check-{name}")
+            folder.mkdir(mode=0o700)
+            try:
+                environment = _ENVIRONMENT | {"PATH": os.environ.get("PATH", os.defpath)}
+                yield _spawn(["/bin/sh", "-c", script], stdin, cwd=folder, env=environment)
+            finally:
+                folder.rename(Path(trash) / name)
 
 
 class Bubblewrap(Unisolated):
@@ -84,17 +89,17 @@ class Bubblewrap(Unisolated):
         }
 
     @contextmanager
-    def start(self, script: str, stdin: IO[bytes], *, is_setup: bool) -> Iterator[subprocess.Popen[bytes]]:
+    def start(self, script: str, stdin: IO[bytes], *, name: str, is_setup: bool) -> Iterator[subprocess.Popen[bytes]]:
         with ExitStack() as stack:
             cgroup = self._cgroup and stack.enter_context(limited_cgroup(self._cgroup, self.limits))
             with ExitStack() as until_started:
                 options, descriptors = self._options(is_setup), []
-                for name, text in _ETC_FILES.items():
+                for file, text in _ETC_FILES.items():
                     reader, writer = _pipe(until_started)
                     writer.write(text.encode())
                     writer.close()
                     descriptors.append(reader.fileno())
-                    options += ["--ro-bind-data", str(reader.fileno()), f"/etc/{name}"]
+                    options += ["--ro-bind-data", str(reader.fileno()), f"/etc/{file}"]
                 if cgroup:
                     # The sandbox names its first process and waits until the second pipe closes.
                     (info, info_writer), (hold, _) = _pipe(until_started), _pipe(until_started)

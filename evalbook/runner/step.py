@@ -10,7 +10,7 @@ import tarfile
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 from threading import Event
 from typing import IO
@@ -54,6 +54,8 @@ class Step:
     files: Mapping[str, bytes]
     # Deleted first, and sent back afterwards. A set-up sends back its whole folder instead.
     reports: Sequence[str] = ()
+    # Shared by a check's two steps, because what a set-up installs often records its own path.
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def run_step(
         write_folder(archive)
         archive.write(bytes(tarfile.RECORDSIZE))
         archive.seek(0)
-        with sandbox.start(_script(step, given), archive, is_setup=step.is_setup) as process:
+        with sandbox.start(_script(step, given), archive, name=step.name, is_setup=step.is_setup) as process:
             assert process.stderr
             if os.geteuid() == 0:
                 # Or the sandbox's user could not open /dev/stdout.

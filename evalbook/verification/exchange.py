@@ -21,7 +21,7 @@ _STILL_WANTED = select(Evaluation.id).where(Evaluation.id == Task.evaluation_id,
 
 def exchange(runner: Runner, message: JsonObject) -> JsonObject:
     """`message` is what ExchangeSchema loaded. Sending it twice does no harm."""
-    visit = note_visit(runner, message["isolation"], leaving=message["leaving"])
+    visit = note_visit(runner, message["isolation"], is_available=not (message["leaving"] or message["evaluation_id"]))
     for finished in message["finished"]:
         record_finished(visit, finished)
     held = {(task["id"], task["attempt"]) for task in message["held"]}
@@ -30,7 +30,7 @@ def exchange(runner: Runner, message: JsonObject) -> JsonObject:
     if message["leaving"]:
         give_back_tasks(visit.project_id, visit.runner_id, [task_id for task_id, _ in kept])
     else:
-        tasks = _claim(visit, message["free_slots"], message["free_gate_slots"])
+        tasks = _claim(visit, message["free_slots"], message["free_gate_slots"], message["evaluation_id"])
     return {
         "name": visit.name,
         "isolation": visit.isolation,
@@ -57,9 +57,10 @@ def _renew(visit: Visit, held: set[tuple[int, int]]) -> set[tuple[int, int]]:
     return {(task.id, task.attempt) for task in standing}
 
 
-def _claim(visit: Visit, slots: int, gate_slots: int) -> list[JsonObject]:
+def _claim(visit: Visit, slots: int, gate_slots: int, evaluation_id: int | None) -> list[JsonObject]:
     """Gates go first, and have a slot of their own, so that they never wait for a long run."""
     due = select(Task.id).filter_by(project_id=visit.project_id, runner_id=None).where(_STILL_WANTED)
+    due = due.filter_by(evaluation_id=evaluation_id) if evaluation_id else due
     if not slots + gate_slots or not db.session.scalar(due.limit(1)):
         return []
     if visit.isolation != "container" and has_isolated_runner_online(visit.project_id):

@@ -32,7 +32,7 @@ class Runner(InProject):
     # The most that it may claim.
     isolation: Mapped[str]
     token_hash: Mapped[str] = mapped_column(unique=True)
-    # What it last worked as. Null once it has said that it is leaving.
+    # What it last worked as. Null if it has left, or serves only one evaluation.
     working_as: Mapped[str | None]
     seen_at: Mapped[datetime | None]
     created_by: Mapped[str]

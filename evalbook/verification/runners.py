@@ -53,10 +53,10 @@ def runner_with_token(token: str) -> Runner:
     return runner
 
 
-def note_visit(runner: Runner, stated_isolation: str, *, leaving: bool) -> Visit:
+def note_visit(runner: Runner, stated_isolation: str, *, is_available: bool) -> Visit:
     isolation = runner.isolation if stated_isolation == "container" else stated_isolation
     visit = Visit(runner.id, runner.project_id, runner.name, isolation)
-    working_as = None if leaving else isolation
+    working_as = isolation if is_available else None
     if runner.working_as != working_as or runner.seen_at is None or runner.seen_at < now() - SEEN_EVERY:
         with transaction():
             changed_rows(update(Runner).filter_by(id=visit.runner_id).values(working_as=working_as, seen_at=now()))

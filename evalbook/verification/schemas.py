@@ -78,4 +78,6 @@ class ExchangeSchema(_FromRunner):
     finished = fields.List(fields.Nested(_Finished), load_default=list, validate=validate.Length(max=MAX_SLOTS + 1))
     free_slots = Whole(0, MAX_SLOTS, load_default=0)
     free_gate_slots = Whole(0, 1, load_default=0)
+    # The runner inside `evalbook run` takes only that run's work.
+    evaluation_id = Whole(load_default=None)
     leaving = fields.Boolean(load_default=False)

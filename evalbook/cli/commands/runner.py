@@ -1,15 +1,17 @@
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+from click.decorators import FC
 
 from evalbook.runner.limits import Limits
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def _limit(flag: str, default: int, least: int, about: str) -> Any:
+def _limit(flag: str, default: int, least: int, about: str) -> Callable[[FC], FC]:
     return click.option(flag, type=click.IntRange(least), default=default, show_default=True, metavar="N", help=about)
 
 
@@ -30,15 +32,14 @@ def command(server: str, slots: int | None, **options: Any) -> None:
     import logging
     import signal
 
-    from evalbook.cli.running.runners import build_runner
-    from evalbook.client.transport import Transport
+    from evalbook.cli.running.runners import RunnerTransport, Workshop
     from evalbook.rules.refusal import Refusal
 
     token = os.environ.pop("EVALBOOK_RUNNER_TOKEN", "").strip()
     if not token:
         raise Refusal("NO_TOKEN", "Set EVALBOOK_RUNNER_TOKEN. An admin makes a token in Settings, under Runners.")
     limits = Limits(**{name: options.pop(name) for name in ("memory_mb", "processes", "disk_mb", "output_mb")})
-    runner = build_runner(Transport(server, token, None), limits, slots=slots, use_cgroup=True, **options)
+    runner = Workshop(limits, use_cgroup=True, **options).runner(RunnerTransport(server, token), slots=slots)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
 
     def stop(number: int, _: object) -> None:

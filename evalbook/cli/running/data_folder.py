@@ -1,7 +1,11 @@
 """A run with no server: the API's routes and jobs, inside this process, on the data folder."""
 
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
@@ -14,22 +18,61 @@ from evalbook.cli.running.place import Place
 from evalbook.client import Client
 from evalbook.client.in_process import InProcessAdapter
 from evalbook.client.shapes import Evaluation
+from evalbook.client.transport import Transport
 from evalbook.evaluations.leases import MOST_INTERRUPTIONS, release_lease
 from evalbook.evaluations.models import Lease
 from evalbook.platform.database import db
 from evalbook.platform.settings import Settings
 from evalbook.rules.validation import load
+from evalbook.verification.runners import register_runner, revoke_runner
+from evalbook.verification.tasks import take_back_expired
+
+if TYPE_CHECKING:
+    from evalbook.cli.running.runners import Workshop
+
+_NO_ADDRESS = "http://localhost"
 
 
 class DataFolder(Place):
     activates_versions = True
 
-    def __init__(self, project: str | None) -> None:
+    def __init__(self, project: str | None, *, unisolated: bool = False) -> None:
         name = load(NameSchema(), {"name": DEFAULT_PROJECT if project is None else project})["name"]
         self._app = create_api_app(replace(Settings.from_environment(), redis_url=None))
         with self._app.app_context():
-            actor = operator_as_actor(ensure_project(name), "the command line")
-        super().__init__(Client("http://localhost", adapter=InProcessAdapter(self._app, {LOCAL_ACTOR: actor})))
+            self._actor = operator_as_actor(ensure_project(name), "the command line")
+        self._adapter = InProcessAdapter(self._app, {LOCAL_ACTOR: self._actor})
+        super().__init__(Client(_NO_ADDRESS, adapter=self._adapter), Transport(_NO_ADDRESS, None, self._adapter))
+        self._unisolated = unisolated
+        self._workshop: Workshop | None = None
+        self._runner_thread: Future[None] | None = None
+
+    def expect_commands(self) -> None:
+        from evalbook.cli.running.runners import Workshop
+        from evalbook.runner.limits import Limits
+
+        self._workshop = Workshop(Limits(), unisolated=self._unisolated)
+
+    @contextmanager
+    def executing_commands(self, evaluation_id: int) -> Iterator[None]:
+        """With a runner of this process, registered for as long as the run lasts."""
+        if self._workshop is None:
+            yield
+            return
+        with self._app.app_context():
+            registered, token = register_runner(self._actor, "evalbook run", self._workshop.sandbox.isolation)
+            runner_id = registered.id
+        runner = self._workshop.runner(Transport(_NO_ADDRESS, token, self._adapter), evaluation_id=evaluation_id)
+        try:
+            with ThreadPoolExecutor(1) as pool:
+                self._runner_thread = pool.submit(runner.work)
+                try:
+                    yield
+                finally:
+                    runner.stop()
+        finally:
+            with self._app.app_context():
+                revoke_runner(self._actor, runner_id)
 
     def link(self, evaluation: Evaluation) -> None:
         return None
@@ -39,9 +82,12 @@ class DataFolder(Place):
 
         There are enough attempts for the evaluation to be given up, and for its report to say so.
         """
+        if self._runner_thread and self._runner_thread.done():
+            self._runner_thread.result()
         for attempts_left in reversed(range(MOST_INTERRUPTIONS + 1)):
             try:
                 with self._app.app_context():
+                    take_back_expired()
                     for lease_id in db.session.scalars(select(Lease.id).filter_by(evaluation_id=evaluation_id)).all():
                         release_lease(lease_id, interrupted=True, only_if_expired=True)
                     import_module("evalbook.jobs.evaluations").run_evaluation(evaluation_id)

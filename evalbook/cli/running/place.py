@@ -1,11 +1,13 @@
 """Where a run happens. Both places are reached through the same client and routes."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 
 import click
 
 from evalbook.client import Client
 from evalbook.client.shapes import Evaluation
+from evalbook.client.transport import Transport
 from evalbook.rules.refusal import Refusal
 
 
@@ -14,26 +16,43 @@ class Place:
 
     activates_versions = False
 
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, transport: Transport) -> None:
+        self.client, self._transport = client, transport
+        self._may_lack_a_runner = False
 
     def link(self, evaluation: Evaluation) -> str | None:
         return f"{self.client.url}/p/{evaluation['project_id']}/evaluations/{evaluation['id']}"
 
     def revive(self, evaluation_id: int) -> None:
         """Called while an evaluation makes no progress."""
+        if (
+            self._may_lack_a_runner
+            and self._transport.json("GET", f"evaluations/{evaluation_id}/commands")["waits_for_a_runner"]
+        ):
+            click.echo("Waiting for a runner: none is online in this project. The deadline ends the wait.", err=True)
+            self._may_lack_a_runner = False
+
+    def expect_commands(self) -> None:
+        """Called before starting an evaluation that needs a runner."""
+        self._may_lack_a_runner = True
+
+    def executing_commands(self, evaluation_id: int) -> AbstractContextManager[None]:
+        """A server has runners of its own."""
+        return nullcontext()
 
 
-def open_place(project: str | None) -> Place:
+def open_place(project: str | None, *, unisolated: bool = False) -> Place:
     url, key = (os.environ.get(name, "").strip() for name in ("EVALBOOK_URL", "EVALBOOK_API_KEY"))
     if not url:
         from evalbook.cli.running.data_folder import DataFolder
 
         if key:
             click.echo("EVALBOOK_API_KEY is set but EVALBOOK_URL is not, so this run uses no server.", err=True)
-        return DataFolder(project)
+        return DataFolder(project, unisolated=unisolated)
     if not key:
         raise Refusal("NO_KEY", "EVALBOOK_URL is set, so EVALBOOK_API_KEY is needed. Settings has the keys.")
     if project is not None:
         raise Refusal("INVALID", "--project is for runs with no server. On a server, the key decides the project.")
-    return Place(Client(url, key))
+    if unisolated:
+        raise Refusal("INVALID", "--unisolated is for runs with no server. On a server, its runners execute commands.")
+    return Place(Client(url, key), Transport(url, key, None))

@@ -112,6 +112,20 @@ def _share_columns(outputs: FileSource, dataset: FileSource) -> None:
         dataset.fields["id"] = outputs.fields["id"]
 
 
+def commit_subject(repository: str | None, commit: str | None, base_commit: str | None) -> list[str]:
+    """What the three options say, as --subject would say it."""
+    if repository is None and commit is None and base_commit is None:
+        return []
+    for option, value in (("--repository", repository), ("--commit", commit)):
+        if not (value and value.strip()):
+            raise invalid_field(option, "Checking a commit takes both --repository and --commit, with neither empty.")
+    if base_commit is not None and not base_commit.strip():
+        raise invalid_field("--base-commit", "This is empty. Give the base's full hash, or leave the option out.")
+    hashes = {"commit_sha": commit, "base_commit_sha": base_commit}
+    pairs = [f"{name}={sha.strip().lower()}" for name, sha in hashes.items() if sha]
+    return ["kind=repository_change", f"repository_full_name={repository}", *pairs]
+
+
 def read_subject(pairs: tuple[str, ...]) -> dict[str, str]:
     subject: dict[str, str] = {}
     for pair in pairs:

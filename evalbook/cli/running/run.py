@@ -12,10 +12,11 @@ from evalbook.cli.running.junit import junit_xml
 from evalbook.cli.running.markdown import markdown_summary
 from evalbook.cli.running.outcome import EXIT_CODES, Outcome
 from evalbook.cli.running.place import open_place
-from evalbook.cli.running.plan import Plan, choose_outputs, plan_from_file, read_subject
+from evalbook.cli.running.plan import Plan, choose_outputs, commit_subject, plan_from_file, read_subject
 from evalbook.cli.running.start import start_evaluation
 from evalbook.cli.running.terminal import summary_lines
 from evalbook.cli.running.wait import wait_or_cancel
+from evalbook.rules.values import JsonObject
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,11 @@ class RunOptions:
     suite_name: str | None
     outputs: Path | None
     output_field: str | None
-    mode: str
+    mode: str | None
+    repository: str | None
+    commit: str | None
+    base_commit: str | None
+    unisolated: bool
     subject: tuple[str, ...]
     label: str | None
     project: str | None
@@ -44,11 +49,12 @@ def run(options: RunOptions) -> int:
     # CI cancels a job with this signal.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     plan = _plan(options)
-    admission = {"mode": options.mode, "subject": read_subject(options.subject), "label": options.label}
-    place = open_place(options.project)
+    admission = _admission(options)
+    place = open_place(options.project, unisolated=options.unisolated)
     client = place.client
     evaluation, notes = start_evaluation(place, plan, admission)
-    evaluation = wait_or_cancel(place, evaluation)
+    with place.executing_commands(evaluation["id"]):
+        evaluation = wait_or_cancel(place, evaluation)
     if options.bundle:
         write_artifact(options.bundle, client.bundle(evaluation["id"]))
     if options.public_key:
@@ -64,6 +70,13 @@ def run(options: RunOptions) -> int:
     if options.as_json and outcome.is_withdrawn_pass:
         click.echo(outcome.sentence, err=True)
     return EXIT_CODES[outcome.verdict]
+
+
+def _admission(options: RunOptions) -> JsonObject:
+    commit = commit_subject(options.repository, options.commit, options.base_commit)
+    subject = read_subject((*commit, *options.subject))
+    default_mode = "release_gate" if commit else "offline"
+    return {"mode": default_mode if options.mode is None else options.mode, "subject": subject, "label": options.label}
 
 
 def _plan(options: RunOptions) -> Plan:

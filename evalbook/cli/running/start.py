@@ -15,7 +15,7 @@ def start_evaluation(place: Place, plan: Plan, admission: JsonObject) -> tuple[E
     suite = client.find_suite(plan.suite_name)
     if plan.definition:
         dataset = _dataset(client, plan)
-        _require_outputs(plan, plan.definition["checks"], dataset, admission["mode"])
+        _require_outputs(plan, plan.definition["checks"], dataset, admission)
         reference = dataset and {"id": dataset["id"], "version": dataset["version"]}
         suite = _publish(client, suite, plan.definition | {"dataset": reference})
         notes += dataset.get("notes", []) if dataset else []
@@ -24,9 +24,11 @@ def start_evaluation(place: Place, plan: Plan, admission: JsonObject) -> tuple[E
         elif suite["version"] != suite["active_version"]:
             notes.append(f"The active version of the suite is still {suite['active_version']}.")
     elif suite:
-        _require_outputs(plan, suite["checks"], suite["dataset"], admission["mode"])
+        _require_outputs(plan, suite["checks"], suite["dataset"], admission)
     else:
         raise _unknown("suite", plan.suite_name)
+    if any(check.get("scorer") == "command" for check in suite["checks"]):
+        place.expect_commands()
     if plan.outputs is None:
         return client.start_evaluation(suite, **admission), notes
     return client.start_evaluation(suite, plan.outputs.uploads()["file"], **admission, **plan.outputs.options()), notes
@@ -53,13 +55,14 @@ def _publish(client: Client, existing: Suite | None, definition: JsonObject) -> 
     return client.add_suite_version(existing["id"], definition, activate=False)
 
 
-def _require_outputs(plan: Plan, checks: list[JsonObject], dataset: Dataset | None, mode: str) -> None:
+def _require_outputs(plan: Plan, checks: list[JsonObject], dataset: Dataset | None, admission: JsonObject) -> None:
     """The API would wait for batches, and nobody is going to send any."""
-    if plan.outputs or all(check.get("scope") == "subject" for check in checks):
+    is_commit = admission["subject"].get("kind") == "repository_change"
+    if plan.outputs or is_commit or all(check.get("scope") == "subject" for check in checks):
         return
     if dataset is None:
         problem = "The suite has checks of examples, but no dataset. Add one."
-    elif mode == "release_gate":
+    elif admission["mode"] == "release_gate":
         problem = "A release gate never takes its outputs from the dataset. Give --outputs FILE."
     elif not dataset["outputs"]:
         problem = "There are no outputs to score. Give --outputs FILE, or name the dataset's column with them."

@@ -113,8 +113,8 @@ class Command(Scorer):
                 raise ValidationError(f"{clash} cannot be both a file and the folder of {name}.", "files")
         if CASE_FILE in files:
             raise ValidationError(f"{CASE_FILE} is where the command finds its case. Choose another name.", "files")
-        for field, name in (("junit", self.junit), ("result_file", self.result_file)):
-            if name in files or name == CASE_FILE:
+        for field, report in (("junit", self.junit), ("result_file", self.result_file)):
+            if report in files or report == CASE_FILE:
                 raise ValidationError("The command must write this file itself, so it cannot be given to it.", field)
         if self.result_file and "*" in self.result_file:
             raise ValidationError("Name one file.", "result_file")
