@@ -72,7 +72,9 @@ def comparison_sentence(comparison: JsonObject, name: str = "This run") -> str:
     if not comparison["pairs"]:
         return f"{name} has no decided example in common with the baseline.{rest}"
     fixed, broken = comparison["fixed"], comparison["broken"]
-    if comparison["repeated"]:
+    if comparison["measure"] == "score" and not fixed + broken:
+        changes = f"{name} passes the same examples"
+    elif comparison["repeated"]:
         changes = f"{name} passes more often on {fixed:,} and less often on {broken:,}"
     else:
         changes = f"{name} fixes {fixed:,} and breaks {broken:,}"
