@@ -1,11 +1,20 @@
+import logging
+import threading
+
+from flask import current_app
+from flask.ctx import AppContext
+
 from evalbook.evaluations import recover
-from evalbook.evaluations.dispatch import enqueue_evaluation, is_ready_to_finish
+from evalbook.evaluations.calling import execute_calls
+from evalbook.evaluations.dispatch import enqueue_evaluation, is_ready_to_finish, makes_calls
 from evalbook.evaluations.execute import execute_cases
-from evalbook.evaluations.leases import has_due_cases, hold_lease
+from evalbook.evaluations.leases import has_due_cases, hold_lease, take_sole_lease
 from evalbook.evaluations.models import UNFINISHED, Evaluation
 from evalbook.platform.database import db
 from evalbook.platform.queue import enqueue
 from evalbook.reports.finish import finish_if_complete
+
+log = logging.getLogger(__name__)
 
 
 def run_evaluation(evaluation_id: int) -> None:
@@ -15,12 +24,32 @@ def run_evaluation(evaluation_id: int) -> None:
         return
     if not (has_due_cases(evaluation) or is_ready_to_finish(evaluation)):
         return
+    if makes_calls(evaluation):
+        # Calls are mostly waiting, so they get a thread of their own and this worker takes its next job.
+        if taken := take_sole_lease(evaluation):
+            arguments = (current_app.app_context(), evaluation_id, taken)
+            threading.Thread(target=_run_calls, args=arguments, daemon=True).start()
+        return
     work_remains = False
     with hold_lease(evaluation_id) as lease_id:
         work_remains = execute_cases(lease_id, evaluation)
         finish_if_complete(lease_id, evaluation)
     if work_remains:
         enqueue_evaluation(evaluation)
+
+
+def _run_calls(context: AppContext, evaluation_id: int, lease_id: int) -> None:
+    with context:
+        try:
+            with hold_lease(evaluation_id, lease_id):
+                evaluation = db.session.get_one(Evaluation, evaluation_id)
+                execute_calls(lease_id, evaluation)
+                finish_if_complete(lease_id, evaluation)
+            # A job that came while the lease was held left its work to this thread.
+            if not evaluation.is_finished and (has_due_cases(evaluation) or is_ready_to_finish(evaluation)):
+                enqueue_evaluation(evaluation)
+        except Exception:
+            log.exception("The calls of evaluation %s stopped, and will be taken up again.", evaluation_id)
 
 
 def discard_abandoned() -> None:

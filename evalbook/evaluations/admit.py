@@ -11,6 +11,7 @@ from sqlalchemy.exc import IntegrityError
 from evalbook.accounts.access import Actor
 from evalbook.accounts.idempotency import key_reused
 from evalbook.evaluations.admission import Admission
+from evalbook.evaluations.call_settings import pin_judges
 from evalbook.evaluations.dispatch import enqueue_evaluation
 from evalbook.evaluations.execution_modes import execution_mode_named
 from evalbook.evaluations.execution_modes.base import ExecutionMode
@@ -51,7 +52,7 @@ def admit_evaluation(actor: Actor, admission: Admission) -> Evaluation:
 def admitting(actor: Actor, admissions: Sequence[Admission]) -> Iterator[list[Evaluation]]:
     """Admit all or none. The block runs inside the one transaction that makes them visible."""
     actor.require("member", "run a suite")
-    sources = [_source(actor, admission) for admission in admissions]
+    sources = [prepare_admission(actor, admission) for admission in admissions]
     evaluations: list[Evaluation] = []
     ids: list[int] = []
     try:
@@ -69,11 +70,14 @@ def admitting(actor: Actor, admissions: Sequence[Admission]) -> Iterator[list[Ev
         raise
 
 
-def _source(actor: Actor, admission: Admission) -> ExecutionMode:
+def prepare_admission(actor: Actor, admission: Admission) -> ExecutionMode:
+    """Refuse whatever does not fit, and settle the rest. Nothing is stored."""
     _require_mode(admission)
     execution_mode = _execution_mode(admission)
     settled = replace(admission, execution_mode=execution_mode, deadline=_deadline(admission))
-    return execution_mode_named(execution_mode)(actor, settled)
+    source = execution_mode_named(execution_mode)(actor, settled)
+    pin_judges(actor, admission.version, source.settings)
+    return source
 
 
 def _insert(source: ExecutionMode) -> Evaluation:

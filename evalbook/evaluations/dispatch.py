@@ -9,10 +9,18 @@ from evalbook.platform.queue import Lane, enqueue
 from evalbook.rules.times import now
 from evalbook.rules.values import visible
 
+CALLING_MODES = ("http_target", "managed_prompt")
+
 
 def enqueue_evaluation(evaluation: Evaluation) -> None:
     lane: Lane = "urgent" if evaluation.mode == "release_gate" else "bulk"
     enqueue("evaluations.run_evaluation", evaluation.id, lane=lane)
+
+
+def makes_calls(evaluation: Evaluation) -> bool:
+    """Whether its due cases may need a target or a judge."""
+    calls_target = evaluation.execution_mode in CALLING_MODES
+    return evaluation.ending is None and (calls_target or "judges" in evaluation.settings)
 
 
 def is_ready_to_finish(evaluation: Evaluation) -> bool:

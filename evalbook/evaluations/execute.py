@@ -46,22 +46,27 @@ def _work_on(lease_id: int, evaluation: Evaluation, cases: list[LoadedCase], sto
     """Cases that the time slice does not reach, never the first, go back with the lease."""
     checks, ended = evaluation.suite_version.checks, evaluation.ending is not None
     mode = execution_mode_named(evaluation.execution_mode)
-    lacking = [] if ended else [case for case in cases if case.output is None and case.kind != "subject"]
-    if lacking and (obtained := mode.obtain(evaluation, lacking)):
-        store_outputs(lease_id, evaluation.execution_mode, obtained)
+    if not ended:
+        obtain_outputs(lease_id, evaluation, cases)
     finished: list[LoadedCase] = []
     delegated: list[LoadedCase] = []
     for case in cases:
         if ended:
             case.sample.problem = _NOT_SCORED
-        (finished if _score_here(case, checks, mode) else delegated).append(case)
+        (finished if score_here(case, checks, mode) else delegated).append(case)
         if time.monotonic() > stop_at:
             break
     delegate_cases(lease_id, evaluation, delegated)
     settle_cases(lease_id, evaluation.id, finished)
 
 
-def _score_here(case: LoadedCase, checks: list[Check], mode: type[ExecutionMode]) -> bool:
+def obtain_outputs(lease_id: int, evaluation: Evaluation, cases: list[LoadedCase]) -> None:
+    lacking = [case for case in cases if case.output is None and case.kind != "subject"]
+    if lacking and (obtained := execution_mode_named(evaluation.execution_mode).obtain(evaluation, lacking)):
+        store_outputs(lease_id, evaluation.execution_mode, obtained)
+
+
+def score_here(case: LoadedCase, checks: list[Check], mode: type[ExecutionMode]) -> bool:
     """Give the case every result that takes no model or runner. Returns whether it now has all."""
     sample, complete = case.sample, True
     for check in case.unanswered(checks):

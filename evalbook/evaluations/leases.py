@@ -37,11 +37,28 @@ def fenced(lease_id: int) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def hold_lease(evaluation_id: int) -> Iterator[int]:
-    """Take a lease, keep renewing it, and give back its unfinished cases on leaving."""
+def _take_lease(evaluation_id: int) -> int:
     with transaction():
-        lease_id = add(Lease(evaluation_id=evaluation_id, expires_at=_expiry())).id
+        return add(Lease(evaluation_id=evaluation_id, expires_at=_expiry())).id
+
+
+def is_leased(evaluation: Evaluation) -> bool:
+    return db.session.scalar(select(Lease.id).filter_by(evaluation_id=evaluation.id).limit(1)) is not None
+
+
+def take_sole_lease(evaluation: Evaluation) -> int | None:
+    """A lease for `hold_lease`, unless someone has one on this evaluation."""
+    if is_leased(evaluation):
+        return None
+    with transaction():
+        lock(evaluation)
+        return None if is_leased(evaluation) else _take_lease(evaluation.id)
+
+
+@contextmanager
+def hold_lease(evaluation_id: int, taken: int | None = None) -> Iterator[int]:
+    """Take a lease, keep renewing it, and give back its unfinished cases on leaving."""
+    lease_id = taken or _take_lease(evaluation_id)
     context, released = current_app.app_context(), threading.Event()
 
     def keep_renewing() -> None:

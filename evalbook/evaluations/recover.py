@@ -5,8 +5,8 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from evalbook.evaluations.admit import discard_admission
-from evalbook.evaluations.dispatch import end_if_overdue, enqueue_evaluation, is_ready_to_finish
-from evalbook.evaluations.leases import has_due_cases, release_lease
+from evalbook.evaluations.dispatch import end_if_overdue, enqueue_evaluation, is_ready_to_finish, makes_calls
+from evalbook.evaluations.leases import has_due_cases, is_leased, release_lease
 from evalbook.evaluations.models import UNFINISHED, Evaluation, Lease, StagedBatch
 from evalbook.evaluations.submit import discard_batch
 from evalbook.platform.database import db
@@ -22,6 +22,8 @@ def requeue_due_work() -> None:
     unfinished = select(Evaluation).where(Evaluation.status.in_(UNFINISHED), Evaluation.id.not_in(finishing))
     for evaluation in db.session.scalars(unfinished.order_by(Evaluation.id)).all():
         end_if_overdue(evaluation)
+        if makes_calls(evaluation) and is_leased(evaluation):
+            continue
         if is_ready_to_finish(evaluation) or has_due_cases(evaluation):
             enqueue_evaluation(evaluation)
 

@@ -1,6 +1,6 @@
 """What an execution mode does at admission and in a worker."""
 
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from sqlalchemy import insert, literal, select, true, union_all
 
@@ -17,9 +17,14 @@ from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.base import Sample, Score
 from evalbook.scorers.checks import Check
+from evalbook.targets.endpoints import Call
 
 # SQLite joins at most 500 SELECTs in one UNION.
 _REPEATS_PER_STATEMENT = 250
+
+
+class CalledTarget(Protocol):
+    def call_for(self, variables: JsonObject, request_id: str) -> Call: ...
 
 
 class ExecutionMode:
@@ -42,6 +47,11 @@ class ExecutionMode:
     def obtain(cls, evaluation: Evaluation, cases: list[LoadedCase]) -> list[tuple[LoadedCase, StoredOutput]]:
         """Outputs for claimed cases that have none. A case left without is missing."""
         return []
+
+    @classmethod
+    def target(cls, settings: JsonObject) -> CalledTarget | None:
+        """What to call for each output, instead of `obtain`."""
+        return None
 
     @classmethod
     def cannot_run(cls, check: Check, sample: Sample) -> Score | None:

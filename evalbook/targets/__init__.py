@@ -1,0 +1,1 @@
+"""What EvalBook calls: bindings and model connections, with their concurrency limits and budgets."""
