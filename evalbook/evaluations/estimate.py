@@ -48,7 +48,9 @@ def estimate_admission(actor: Actor, admission: Admission, *, has_baseline: bool
         for check in version.checks
         if check.runs_in == "model" and (has_baseline or admission.baseline or not judge_of(check).compares)
     ]
-    target_calls, prompt_costs, judge_costs = 0, [], []
+    target_calls = 0
+    prompt_costs: list[float | None] = []
+    judge_costs: list[float | None] = []
     for key, sample in samples:
         if calls_target and any(check.applies_to(sample) for check in version.checks):
             target_calls += 1

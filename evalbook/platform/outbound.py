@@ -69,7 +69,7 @@ class _Socket(socket.socket):
             unsent = unsent[self.send(unsent) :]
 
 
-class _TlsSocket(_Socket, ssl.SSLSocket):  # type: ignore[misc]
+class _TlsSocket(_Socket, ssl.SSLSocket):
     pass
 
 

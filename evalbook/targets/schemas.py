@@ -64,7 +64,7 @@ class StreamSchema(StrictSchema):
     text_path = fields.String(required=True, validate=valid_path)
     done = Name(
         load_default=None,
-        validate=lambda done: done.startswith("$") and valid_path(done),
+        validate=lambda done: valid_path(done) if done.startswith("$") else None,
         metadata={"description": "The last event's data or name, or a JSONPath that is set only in it."},
     )
 

@@ -72,7 +72,7 @@ def read_choice(found: JsonObject, key: str, choices: tuple[str, ...]) -> str:
         raise Unreadable(f"it has no {key}")
     if not isinstance(found[key], str) or (choice := found[key].strip().lower()) not in choices:
         raise Unreadable(f"its {key} {excerpt(found[key])} is not {' or '.join(choices)}")
-    return choice
+    return str(choice)
 
 
 def read_reason(found: JsonObject) -> str:
