@@ -52,6 +52,12 @@ def rotate_secret(actor: Actor, link_id: int, *, overlap_hours: int) -> LinkWith
         link = actor.get(PeerLink, link_id)
         lock(link)
         require_live(link)
+        if overlap_hours and link.is_rotating:
+            # A reloaded form would otherwise push out the secret that the peer still uses.
+            message = (
+                "The last rotation is still overlapping. Wait for it to end, or replace the secret with no overlap."
+            )
+            raise Refusal("ROTATION_UNDER_WAY", message, status=409)
         link.old_secret_encrypted = link.secret_encrypted if overlap_hours else None
         link.old_secret_expires_at = now() + timedelta(hours=overlap_hours) if overlap_hours else None
         link.secret_encrypted = encrypt(secret)

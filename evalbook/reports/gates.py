@@ -6,14 +6,16 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Select, Text, func, select, type_coerce
 
 from evalbook.accounts.access import Actor
-from evalbook.evaluations.models import UNFINISHED, Case, Evaluation
+from evalbook.evaluations.models import UNFINISHED, Case, CaseResult, Evaluation
 from evalbook.evaluations.read import LoadedCase, load_cases
 from evalbook.platform.database import db
 from evalbook.reports.listing import select_listed_evaluations, select_reports
 from evalbook.reports.models import Gate, Report
-from evalbook.rules.values import JsonObject, as_text, encode
+from evalbook.rules.values import JsonObject, as_text, decode, encode
+from evalbook.rules.verdicts import verdict_sentence
 
 _SHORT_SHA = 10
+_REASON_CHARACTERS = 300
 
 
 class SubjectName(NamedTuple):
@@ -52,7 +54,12 @@ def select_gates_under_way(actor: Actor, *, suite_id: int | None = None, q: str 
 def _subject_holds(text: str | None) -> list[ColumnElement[bool]]:
     if not text:
         return []
-    return [type_coerce(Evaluation.subject, Text).icontains(encode(text)[1:-1], autoescape=True)]
+    subject, stored = type_coerce(Evaluation.subject, Text), encode(text)[1:-1]
+    anywhere, as_commit, as_base = (
+        subject.icontains(before + stored, autoescape=True) for before in ("", '"commit_sha":"', '"base_commit_sha":"')
+    )
+    # A gate says nothing about its base commit, so a search for that commit must not show its pass.
+    return [anywhere, as_commit | ~as_base]
 
 
 def select_attempts(actor: Actor, gate: Gate) -> Select[Evaluation]:
@@ -82,6 +89,26 @@ def count_attempts(reports: Sequence[Report]) -> dict[int | None, Attempts]:
         .group_by(Report.gate_id)
     )
     return {gate_id: Attempts(total, failed) for gate_id, total, failed in rows}
+
+
+def explain_verdicts(reports: Sequence[Report]) -> dict[int, str]:
+    """A sentence for each report's id. Where a check on the subject decided, its own reason says more than counts."""
+    rows = db.session.execute(
+        select(Case.evaluation_id, CaseResult.check_id, CaseResult.reason_json)
+        .join_from(Case, CaseResult)
+        .where(Case.evaluation_id.in_([report.evaluation_id for report in reports]), Case.kind == "subject")
+        .where(CaseResult.status != "pass", CaseResult.reason_json.is_not(None))
+    )
+    reasons = {(evaluation_id, check_id): decode(reason) for evaluation_id, check_id, reason in rows}
+
+    def explained(report: Report, check: JsonObject) -> JsonObject:
+        reason = reasons.get((report.evaluation_id, check["id"]))
+        return check | {"reason": f"`{check['id']}`: {reason[:_REASON_CHARACTERS]}"} if reason else check
+
+    return {
+        report.id: verdict_sentence(report.body | {"checks": [explained(report, c) for c in report.body["checks"]]})
+        for report in reports
+    }
 
 
 def subject_case(evaluation: Evaluation) -> LoadedCase | None:

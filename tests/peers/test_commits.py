@@ -58,6 +58,8 @@ def test_a_good_commit_passes_and_every_other_blocks(codebook, api, site, reposi
 
     listed = site.text("gates", q=bad)
     assert f"acme/api <code>{bad[:10]}</code>" in listed
+    assert "failed: test_sum" in listed
+    assert [sha[:10] + "</code>" in site.text("gates", q=good[:7]) for sha in (good, bad)] == [True, False]
     page = site.text(re.search(r'/(gates/\d+)"', listed)[1])
     assert all(words in page for words in ("test_sum", "2 + 2 is not 5", "the sum is off"))
 

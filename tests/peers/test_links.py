@@ -123,6 +123,7 @@ def test_a_rotated_secret_overlaps_with_the_old_in_both_directions_and_then_repl
     old, new = codebook.link, replace(codebook.link, secret=rotated["secret"])
     overlap = datetime.fromisoformat(rotated["old_secret_expires_at"]) - datetime.now(UTC)
     assert timedelta(hours=23) < overlap <= timedelta(hours=24)
+    assert api.refusal(f"links/{codebook.link_id}/rotate")["code"] == "ROTATION_UNDER_WAY"
 
     assert codebook.gate(suite, GOOD).passed
     codebook.link, codebook.inbox.secret = new, new.secret
