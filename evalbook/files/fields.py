@@ -77,11 +77,17 @@ class MappedTable:
         self._getters: dict[str, Getter] = {}
         self._used: set[str] = set()
         for name in self._names:
-            columns = self._chosen[name] if name in self._chosen else self._column(name)
+            columns = self._chosen[name] if name in self._chosen else self._default_column(name)
             if columns is not None:
                 self.mapping[name] = columns
                 self._getters[name] = self._getter(name, columns)
         self._metadata_column = self._column("metadata")
+        if self.mapping.get("output", ABSENT) == self.mapping.get("expected"):
+            self.table.note("The output and the expected value are the same column, so it is compared with itself.")
+
+    def _default_column(self, name: str) -> str | None:
+        # The API and a report's export call an id `example_id`. Missing it would join outputs by order.
+        return self._column(name) or (self._column("example_id") if name == "id" else None)
 
     def _record(self, row: JsonObject) -> JsonObject:
         record = {name: value for name, get in self._getters.items() if (value := get(row)) is not ABSENT}

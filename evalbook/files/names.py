@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-# Likeliest first. Only a preview suggests these; elsewhere a field's column has the field's own name.
+# Likeliest first. Only a preview suggests these; elsewhere just a field's own name, or `example_id`, is taken.
 COMMON_NAMES = {
     "id": ("id", "example_id", "task_id", "question_id", "case_id", "uid"),
     "input": ("input", "question", "prompt", "messages", "query", "instruction", "problem", "source", "text"),
@@ -10,7 +10,10 @@ COMMON_NAMES = {
         *("expected", "expected_output", "expected_answer", "answer", "target", "ideal", "reference"),
         *("ground_truth", "gold", "best_answer", "correct_answer", "label"),
     ),
-    "output": ("output", "response", "completion", "prediction", "model_output", "actual_output", "actual"),
+    "output": (
+        *("output", "response", "completion", "prediction", "model_output", "actual_output", "actual"),
+        *("model_answer", "model_response", "actual_answer", "generated_answer"),
+    ),
     "repeat": ("repeat", "trial", "epoch"),
     "checks": ("checks",),
 }

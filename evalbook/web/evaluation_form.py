@@ -11,6 +11,7 @@ from marshmallow import fields, validate
 from evalbook.evaluations.admission import Admission
 from evalbook.evaluations.batches import OutputBatch, batch_from_table
 from evalbook.evaluations.schemas import AdmissionSchema
+from evalbook.files.names import suggested_fields
 from evalbook.files.read import read_table
 from evalbook.files.table import Table
 from evalbook.platform.serving import uploaded
@@ -21,12 +22,7 @@ from evalbook.suites.models import SuiteVersion
 from evalbook.web.forms import load_form
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_DEPTH = 20, 200, 4
-# Never `answer`: that is as often the expected value, which would pass against itself.
-_USUAL_NAMES = {
-    "output": ("output", "response", "completion", "prediction"),
-    "id": ("id", "example_id"),
-    "repeat": ("repeat",),
-}
+_CHOSEN_FIELDS = ("output", "id", "repeat")
 
 
 class StartForm(AdmissionSchema):
@@ -44,8 +40,8 @@ class Preview:
     columns: dict[str, list[Json]]
 
     def guess(self, field: str) -> str:
-        folded = {column.casefold(): column for column in self.columns}
-        return next((folded[name] for name in _USUAL_NAMES[field] if name in folded), "")
+        """As the dataset's preview guesses, so that the two files agree on their id."""
+        return suggested_fields(self.columns)[field] or ""
 
 
 def read_admission(version: SuiteVersion) -> Admission:
@@ -83,7 +79,7 @@ def _read_subject() -> JsonObject:
 
 def read_batch() -> OutputBatch:
     """After a preview, an empty choice means "not in this file". Without one, it means the usual name."""
-    chosen = {name: request.form.get(f"fields.{name}") or None for name in _USUAL_NAMES}
+    chosen = {name: request.form.get(f"fields.{name}") or None for name in _CHOSEN_FIELDS}
     previewed = "previewed" in request.form
     return batch_from_table(_table(), {name: column for name, column in chosen.items() if column or previewed})
 

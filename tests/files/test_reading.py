@@ -194,3 +194,18 @@ def test_aligned_files_of_different_lengths_are_refused_with_both_counts(api):
     files = {"input": ("a.de", b"1\n2\n3\n"), "expected": ("a.en", b"1\n2\n")}
     error = api.refusal("datasets", data={"name": "Uneven"}, files=files)
     assert "a.de has 3 and a.en has 2" in error["message"]
+
+
+def test_outputs_with_an_example_id_column_are_joined_by_it_and_not_by_order(api):
+    suite = api.create_suite({"a": "yes", "b": "no"})
+
+    started = api.upload("evaluations", ("run.csv", b"example_id,output\nb,yes\na,no\n"), suite={"id": suite["id"]})
+
+    assert api.statuses(api.report(started.json())["body"]) == {"a": "fail", "b": "fail"}
+
+
+@pytest.mark.parametrize(("column", "is_noted"), [("expected", True), ("reply", False)])
+def test_an_output_that_is_the_expected_column_is_pointed_out(api, column, is_noted):
+    _, notes = imported(api, "a.csv", "input,expected,reply\na,b,c\n", fields={"output": column})
+
+    assert ("compared with itself" in notes) == is_noted

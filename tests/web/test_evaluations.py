@@ -154,3 +154,12 @@ def test_the_browser_previews_another_file_after_a_refusal_and_follows_the_run(a
 
     page.wait_for_url("**/reports/*")
     expect(page.locator(".answer")).to_contain_text("Pass")
+
+
+def test_the_outputs_preview_guesses_the_id_as_the_datasets_does_and_never_scores_the_answer(site):
+    def guessed(content):
+        page = site.post("evaluations/preview", {}, files={"file": ("run.csv", content)}).text
+        return set(re.findall(r'<option value="([^"]+)"\s+selected', page))
+
+    assert guessed("task_id,answer,Model Answer\nb,1,2\n") == {"task_id", "Model Answer"}
+    assert guessed("question,answer\nb,1\n") == set()
