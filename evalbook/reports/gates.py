@@ -1,5 +1,6 @@
 """What the Gates pages read: each subject's deciding report, its attempts, and gates that are under way."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -102,8 +103,10 @@ def explain_verdicts(reports: Sequence[Report]) -> dict[int, str]:
     reasons = {(evaluation_id, check_id): decode(reason) for evaluation_id, check_id, reason in rows}
 
     def explained(report: Report, check: JsonObject) -> JsonObject:
-        reason = reasons.get((report.evaluation_id, check["id"]))
-        return check | {"reason": f"`{check['id']}`: {reason[:_REASON_CHARACTERS]}"} if reason else check
+        reason = reasons.get((report.evaluation_id, check["id"]), "")[:_REASON_CHARACTERS]
+        # A whole hash would push the cause out of a table's line.
+        reason = re.sub(r"\b[0-9a-f]{40}\b", lambda sha: sha[0][:_SHORT_SHA], reason)
+        return check | {"reason": f"`{check['id']}`: {reason}"} if reason else check
 
     return {
         report.id: verdict_sentence(report.body | {"checks": [explained(report, c) for c in report.body["checks"]]})
