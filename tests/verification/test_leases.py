@@ -211,3 +211,16 @@ def test_a_runner_killed_in_mid_check_loses_nothing(api, tmp_path):
     with Runner(api, tmp_path):
         assert outcome(api, evaluation) == ("pass", "platform_verified")
     assert [runner["online"] for runner in api.list("runners")][1] is False
+
+
+def test_an_unisolated_runner_cannot_pass_a_gate_and_exits_when_revoked(api, tmp_path):
+    repository = Repository(tmp_path / "api", api)
+    suite = api.create_suite(checks=[command("grep ok a")], modes=["release_gate"])
+    with Runner(api, tmp_path, "--unisolated") as runner:
+        evaluation = api.start(suite, mode="release_gate", subject=repository.subject(repository.commit({"a": "ok"})))
+        assert outcome(api, evaluation) == ("unsupported", "development_unisolated")
+        assert api.cases(evaluation)[0]["results"][0]["detail"]["log"] == "ok\n"
+
+        api.request("DELETE", f"runners/{runner.id}")
+
+        assert (runner.process.wait(30), "revoked" in runner.log()) == (2, True)

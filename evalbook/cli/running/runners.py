@@ -26,7 +26,8 @@ _ADVICE = (
 
 class _Impatient(HTTPAdapter):
     def send(self, request: PreparedRequest, *arguments: Any, **options: Any) -> Response:
-        return super().send(request, *arguments, **options | {"timeout": (5, 45)})
+        options["timeout"] = (5, 45)
+        return super().send(request, *arguments, **options)
 
 
 class RunnerTransport(Transport):
