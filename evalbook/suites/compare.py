@@ -36,7 +36,7 @@ def compare_versions(old: SuiteVersion, new: SuiteVersion) -> list[Difference]:
 
 def settings_of(check: JsonObject) -> JsonObject:
     """What a check sets, under dotted names such as `config.pattern`."""
-    settings = {}
+    settings: JsonObject = {}
     for name, value in check.items():
         if isinstance(value, dict) and value:
             settings |= {f"{name}.{inner}": item for inner, item in value.items()}

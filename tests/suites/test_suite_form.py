@@ -21,6 +21,9 @@ EVERY_KIND = [
     {"id": "parts", "scorer": "exact", "negate": True, "output": {"path": "a", "regex": ""}},
     {"id": "schema", "scorer": "json_schema", "config": {"schema": {"const": [1.0, 10**20, "\udc00\x7f"]}}},
     {"id": "own", "per_example": True, "required": False, "expected": {"regex": "(.+)"}},
+    {"id": "baseline", "scorer": "exact", "no_worse_than": {"margin": 0}, "min_repeats_passed": 2},
+    {"id": "trace", "scorer": "exact", "accept_redacted": True},
+    {"id": "run", "scorer": "command", "config": {"run": "make\ntest", "files": {"a.py": "x\r\n", "b.py": ""}}},
     {"id": "subject", "scorer": "json_valid", "scope": "subject"},
 ]
 
