@@ -17,9 +17,12 @@ from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import text_id
 from evalbook.rules.values import Json, JsonObject
+from evalbook.traces.spans import MAX_ID_CHARACTERS, is_id, normal_id
 
-OUTPUT_KEYS = frozenset({"example_id", *OUTPUT_FIELDS}) - {"id"}
+OUTPUT_KEYS = frozenset({"example_id", "trace_id", *OUTPUT_FIELDS}) - {"id"}
 _IN_MEMORY_BYTES = 16_000_000
+# A guess at what a trace will add, which keeps a chunk to some hundred of them.
+_TRACE_CHARACTERS = 20_000
 
 
 class SubmittedOutput(NamedTuple):
@@ -28,8 +31,12 @@ class SubmittedOutput(NamedTuple):
     repeat: int
     # The leading fields of StoredOutput. None for a file's row that has no output.
     values: tuple[str, str | None, float | None, str | None, float | None] | None
+    # The trace to read the output from. Other values that were given replace the trace's.
+    trace_id: str | None = None
 
     def size(self) -> int:
+        if self.trace_id:
+            return _TRACE_CHARACTERS
         return len(self.values[0]) + len(self.values[1] or "") if self.values else 0
 
 
@@ -166,7 +173,8 @@ def _read(records: Records) -> Iterator[SubmittedOutput]:
 
 
 def _submitted_output(number: int, record: JsonObject, *, from_file: bool) -> SubmittedOutput:
-    for name in () if from_file else ("example_id", "output"):
+    trace_id = None if from_file else _read_trace_id(record)
+    for name in () if from_file else ("example_id", "trace_id" if trace_id else "output"):
         if name not in record:
             raise ValueError(f"{name} is missing")
     key = record.get("id" if from_file else "example_id")
@@ -182,5 +190,17 @@ def _submitted_output(number: int, record: JsonObject, *, from_file: bool) -> Su
         number,
         None if from_file and key in (None, "") else text_id(key),
         1 if repeat is None else repeat,
-        values if "output" in record else None,
+        values if trace_id or "output" in record else None,
+        trace_id,
     )
+
+
+def _read_trace_id(record: JsonObject) -> str | None:
+    trace_id = record.get("trace_id")
+    if trace_id is None:
+        return None
+    if not is_id(trace_id):
+        raise ValueError(f"trace_id must be text of 1 to {MAX_ID_CHARACTERS} printable characters")
+    if record.get("output") is not None:
+        raise ValueError("give an output or a trace_id, not both")
+    return normal_id(trace_id)

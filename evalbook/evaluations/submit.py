@@ -2,7 +2,9 @@
 
 import time
 from array import array
+from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from sqlalchemy import delete, select, update
@@ -12,15 +14,21 @@ from evalbook.evaluations.batches import OutputBatch, SubmittedOutput
 from evalbook.evaluations.dispatch import enqueue_evaluation
 from evalbook.evaluations.models import Case, Evaluation, Output, StagedBatch
 from evalbook.evaluations.read import OUTPUT_VALUES
+from evalbook.evaluations.trace_prices import project_prices
 from evalbook.platform.bulk import CHUNK_ROWS, delete_in_chunks, fetch_rows, insert_if_absent, insert_rows
 from evalbook.platform.database import changed_rows, db, lock, transaction
 from evalbook.rules.evidence import StoredOutput
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now
 from evalbook.rules.values import decode, excerpt, json_equal
+from evalbook.traces.policy import policy_of
+from evalbook.traces.release import ERASED, trace_output, withheld
+from evalbook.traces.retention import expired_among
 
 _STAGED_LIFE = timedelta(seconds=45)
-_COLUMNS = ("case_id", "batch_id", "execution_mode", "assurance", *StoredOutput._fields[:5])
+_COLUMNS = ("case_id", "batch_id", "execution_mode", "trace_id", *StoredOutput._fields)
+# The fields of StoredOutput that follow a submitted output's own.
+_AS_REPORTED = StoredOutput()[5:]
 
 
 def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, more: bool) -> None:
@@ -37,7 +45,7 @@ def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, 
             case_ids.extend(row[0] for row in rows)
             with transaction():
                 _hold(staged_id)
-                insert_rows(Output, _COLUMNS, rows)
+                insert_rows(Output, _COLUMNS, _unless_expired(actor.project_id, rows))
         with transaction():
             _hold(staged_id)
             lock(evaluation)
@@ -87,27 +95,50 @@ def _new_rows(
     evaluation: Evaluation, batch: OutputBatch, chunk: list[SubmittedOutput], staged_id: int
 ) -> list[tuple[Any, ...]]:
     found = fetch_rows(
-        select(Case.key, Case.repeat, Case.id, *OUTPUT_VALUES[:5])
+        select(Case.key, Case.repeat, Case.id, Output.source_json, *OUTPUT_VALUES[:5])
         .outerjoin(Output)
         .where(Case.evaluation_id == evaluation.id, Case.kind == "example")
         .where(Case.key.in_({row.key or "" for row in chunk}), Case.repeat.in_({row.repeat for row in chunk}))
     )
-    cases = {(row[0], row[1]): (row[2], row[3:]) for row in found}
-    rows = []
+    cases = {(row[0], row[1]): (row[2], row[3] and decode(row[3]).get("trace_id"), row[4:]) for row in found}
+    rows, from_trace = [], _trace_reader(evaluation.project_id)
     for row in chunk:
         assert row.values
         if (row.key, row.repeat) not in cases:
             raise batch.records.refusal(row.number, _why_unknown(evaluation, row), "UNKNOWN_CASE")
-        case_id, earlier = cases[row.key, row.repeat]
-        if earlier[0] is None:
-            cases[row.key, row.repeat] = (case_id, row.values)
-            rows.append((case_id, staged_id, "existing_outputs", "reported", *row.values))
-        elif not all(map(_is_same, earlier, row.values)):
+        case_id, earlier_trace_id, earlier = cases[row.key, row.repeat]
+        if earlier[0] is None and earlier_trace_id is None:
+            cases[row.key, row.repeat] = (case_id, row.trace_id, row.values)
+            output = from_trace(row) if row.trace_id else row.values + _AS_REPORTED
+            rows.append((case_id, staged_id, "existing_outputs", row.trace_id, *output))
+        # A trace may have grown or been erased since, and naming it again is still the same output.
+        elif earlier_trace_id != row.trace_id or not (row.trace_id or all(map(_is_same, earlier, row.values))):
             problem = f"example {excerpt(row.key)} already has a different output for repeat {row.repeat}"
             raise batch.records.refusal(row.number, problem, "OUTPUT_CONFLICT", 409)
     if rows:
         _require_open(evaluation)
     return rows
+
+
+def _trace_reader(project_id: int) -> Callable[[SubmittedOutput], StoredOutput]:
+    policy, prices = cache(policy_of), cache(project_prices)
+
+    def from_trace(row: SubmittedOutput) -> StoredOutput:
+        assert row.trace_id
+        assert row.values
+        output = trace_output(project_id, row.trace_id, policy(project_id), with_input=False, prices=prices(project_id))
+        given = zip(StoredOutput._fields[1:], row.values[1:], strict=False)
+        replaced: dict[str, Any] = {name: value for name, value in given if value is not None}
+        return output._replace(**replaced)
+
+    return from_trace
+
+
+def _unless_expired(project_id: int, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """Retention may have passed over a trace since it was read, and would not come back for this copy."""
+    trace_ids = [row[3] for row in rows if row[3]]
+    expired = expired_among(project_id, trace_ids) if trace_ids else None
+    return [(*row[:4], *withheld(row[3], ERASED)) if row[3] in expired else row for row in rows] if expired else rows
 
 
 def _is_same(earlier: str | float | None, later: str | float | None) -> bool:

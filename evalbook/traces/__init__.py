@@ -1,0 +1,1 @@
+"""Recorded traces: taking spans in under the capture policy, reading them, and erasing their bodies."""
