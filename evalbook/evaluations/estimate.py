@@ -13,6 +13,7 @@ from evalbook.evaluations.dispatch import CALLING_MODES
 from evalbook.rules.values import JsonObject, as_text
 from evalbook.scorers.base import Sample, Score
 from evalbook.scorers.checks import Check
+from evalbook.scorers.samples import trace_sample
 from evalbook.targets.chat import cost_of, render_messages, token_cap
 from evalbook.targets.judging import judge_of
 from evalbook.targets.templates import Unrenderable, variables_of
@@ -41,6 +42,8 @@ def estimate_admission(actor: Actor, admission: Admission, *, has_baseline: bool
     settings, version = source.settings, admission.version
     examples = version.dataset_version.example_count if version.dataset_version else 0
     samples = list(stream_samples(version, every=examples // _EXAMPLES_READ + 1))
+    if admission.trace_ids:
+        examples, samples = len(admission.trace_ids), [("trace", trace_sample())]
     scale = examples * source.repeats / max(1, len(samples))
     calls_target = source.admission.execution_mode in CALLING_MODES
     judges = [

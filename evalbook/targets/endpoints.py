@@ -111,7 +111,7 @@ class Endpoint:
         except (BadReply, ValueError) as error:
             cause = error if isinstance(error, BadReply) else f"The reply cannot be read: {error}."
             answer.output = answer.output_metadata = None
-            answer.error = f"{cause} It was {excerpt(shown, width=200)}."
+            answer.error = f"{self.scrub(str(cause))} It was {excerpt(shown, width=200)}."
         return answer
 
     def _explain(self, reply: "Reply", text: str, answer: Answer) -> None:

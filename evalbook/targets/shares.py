@@ -27,12 +27,12 @@ def fair_shares(limit: int, wanted: Mapping[int, int], turn: int) -> dict[int, i
     return shares
 
 
-def slots_on_offer(endpoint: Endpoint, share_id: int | None, wanted: int, *, locking: bool) -> tuple[int, int]:
-    """The target's limit, 0 once it is deleted, and how many calls this caller may have under way."""
+def slots_on_offer(endpoint: Endpoint, share_id: int | None, wanted: int, *, locking: bool) -> tuple[int, int, int]:
+    """The target's limit, 0 once it is deleted; this caller's fair share; and as much of that as is free."""
     limit_of = select(endpoint.kind.concurrency).filter_by(id=endpoint.id)
     limit = db.session.scalar(limit_of.with_for_update(key_share=True) if locking else limit_of) or 0
     shares = select(CallShare.id, CallShare.wanted, CallShare.held).filter_by(target=endpoint.key)
     others = [share for share in fetch_rows(shares.where(is_live())) if share.id != share_id]
     wants = {share.id: share.wanted for share in others} | {share_id or 0: min(wanted, limit)}
     fair = fair_shares(limit, wants, int(time.time()))[share_id or 0]
-    return limit, max(0, min(fair, limit - sum(share.held for share in others)))
+    return limit, fair, max(0, min(fair, limit - sum(share.held for share in others)))

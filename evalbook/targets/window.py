@@ -20,6 +20,8 @@ from evalbook.targets.pacing import Callers, backoff
 from evalbook.targets.shares import slots_on_offer
 
 TICK_SECONDS = 0.1
+# For a short while after slots began to change hands, so that they do not lie idle.
+_HANDOVER_TICK_SECONDS, _HANDOVER_SECONDS = 0.02, 0.3
 MOST_FAILURES, MOST_REFUSALS = 4, 8
 
 
@@ -36,6 +38,7 @@ class _Line:
         # What the share's row says, and when it was written.
         self.written, self.written_at = (0, 0), 0.0
         self.reserved = self.refund = 0
+        self.changing_hands = False
 
     def collect(self) -> None:
         with self.callers.changed:
@@ -133,7 +136,9 @@ class Window:
     def wait(self) -> None:
         # Gives the connection back to the pool.
         db.session.rollback()
-        self._woken.wait(TICK_SECONDS)
+        recently = time.monotonic() - _HANDOVER_SECONDS
+        handing_over = any(line.changing_hands and line.written_at > recently for line in self._lines.values())
+        self._woken.wait(_HANDOVER_TICK_SECONDS if handing_over else TICK_SECONDS)
 
     def _negotiate(self, line: _Line) -> None:
         callers = line.callers
@@ -142,16 +147,18 @@ class Window:
                 callers.ready += line.unfunded
                 line.unfunded.clear()
             demand = callers.under_way + len(callers.ready) + len(line.unfunded)
-        line.limit, slots = slots_on_offer(callers.endpoint, line.share_id, demand, locking=False)
+        line.limit, fair, slots = slots_on_offer(callers.endpoint, line.share_id, demand, locking=False)
+        held = max(slots, callers.under_way)
+        line.changing_hands = slots < fair or held > slots
         if not line.limit:
             callers.halt = f"{callers.endpoint.title} was deleted."
         wanted = min(demand, line.limit)
         needs_renewal = not self._lease_id and time.monotonic() - line.written_at > 1
-        if line.written == (wanted, slots) and not (needs_renewal or line.refund or line.has_funding_to_do()):
+        if line.written == (wanted, held) and not (needs_renewal or line.refund or line.has_funding_to_do()):
             callers.allow(slots)
             return
         with self._fence():
-            _, slots = slots_on_offer(callers.endpoint, line.share_id, demand, locking=True)
+            *_, slots = slots_on_offer(callers.endpoint, line.share_id, demand, locking=True)
             with callers.changed:
                 # Fewer takes effect now, and more only once it is committed.
                 callers.slots = min(callers.slots, slots)
