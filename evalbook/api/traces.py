@@ -126,7 +126,10 @@ def _span(span: read.SpanView, prices: Prices) -> JsonObject:
     plain = ("depth", "duration_ms", "provider", "input", "output", "bodies", "redacted")
     return {
         **{name: getattr(span.outline, name) for name in outlined},
-        "status_message": None, "resource": {}, "events": [], "links": [],
+        "status_message": None,
+        "resource": {},
+        "events": [],
+        "links": [],
         **span.content,
         **{name: getattr(span, name) for name in plain},
         "started_at": rfc3339(span.started_at),

@@ -7,7 +7,7 @@ from evalbook.rules.values import Json, JsonObject, visible
 from evalbook.traces.spans import KINDS, Outline, Span
 
 KIND, PURPOSE, COST = "evalbook.kind", "evalbook.purpose", "gen_ai.usage.cost"
-_KIND = (KIND, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
+KIND_KEYS = (KIND, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
 _MODEL = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "embedding.model_name", "model")
 PROVIDER = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system")
 TOOL_NAME = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
@@ -51,7 +51,7 @@ _KIND_OF = {kind: kind for kind in KINDS} | {
 
 # Everything else may hold a body, and goes when bodies are dropped or erased.
 NOT_BODIES = AMOUNTS | {
-    *_KIND,
+    *KIND_KEYS,
     *_MODEL,
     *PROVIDER,
     *TOOL_NAME,
@@ -100,7 +100,7 @@ def outline_of(span: Span, content: JsonObject) -> Outline:
 
 
 def _kind(attributes: JsonObject) -> str | None:
-    for key in _KIND:
+    for key in KIND_KEYS:
         if isinstance(stated := attributes.get(key), str) and (kind := _KIND_OF.get(stated.lower())):
             return kind
     return None

@@ -90,7 +90,7 @@ def ingest_batch(
     """A peer's batch holds whole traces. It replaces its lower versions, and gives way to its higher ones."""
     actor.require("member", "send traces")
     receipt, policy = Receipt(), policy_of(actor.project_id)
-    expires_ns = bodies_expire_at and as_nanoseconds(bodies_expire_at)
+    expires_ns = as_nanoseconds(bodies_expire_at) if bodies_expire_at else None
     if expires_ns is not None and expires_ns <= time.time_ns():
         policy = CapturePolicy("none", policy.patterns, revision=policy.revision)
     ready = list(_captured(spans, policy, receipt))

@@ -55,7 +55,7 @@ def spans_from_json(request: Json) -> Iterator[Span | Malformed]:
 
 
 def _list(holder: JsonObject, *names: str) -> list[Json]:
-    found = next((value for name in names if (value := holder.get(name)) is not None), [])
+    found: Json = next((value for name in names if (value := holder.get(name)) is not None), [])
     if not isinstance(found, list):
         raise TypeError
     return found
@@ -78,7 +78,7 @@ def _id(holder: JsonObject, name: str) -> bytes:
 
 def _span(span: JsonObject, resource: JsonObject) -> Span:
     started_ns, status = int(span.get("startTimeUnixNano") or 0), span.get("status") or {}
-    content = {"name": _text(span.get("name")), "attributes": _attributes(span), "resource": resource}
+    content: JsonObject = {"name": _text(span.get("name")), "attributes": _attributes(span), "resource": resource}
     if events := _list(span, "events"):
         content["events"] = [
             event(_text(item.get("name")), int(item.get("timeUnixNano") or 0) - started_ns, _attributes(item))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evalbook.rules.values import Json, JsonObject, encode, encode_within_limits, parse
-from evalbook.traces.conventions import AMOUNTS, NOT_BODIES
+from evalbook.traces.conventions import AMOUNTS, KIND_KEYS, NOT_BODIES
 from evalbook.traces.sensitive import MARK, has_match, is_suspect, is_telling, placeholder, redact_text
 
 Place = list[str | int]
@@ -96,7 +96,7 @@ class _Redaction:
     def _attributes(self, attributes: JsonObject) -> JsonObject:
         cleaned = self._object(attributes)
         for (key, value), (new_key, new_value) in zip(attributes.items(), cleaned.items(), strict=True):
-            if new_key != key:
+            if new_key != key or (key in KIND_KEYS and new_value != value):
                 self.changed.append(EVERYWHERE)
             elif new_value != value:
                 self.changed.append(["attributes", key])

@@ -35,7 +35,8 @@ def trace_output(
     if problem := _obstacle(view, policy) or (None if view and view.root else _NO_ROOT):
         return withheld(trace_id, problem)
     assert view
-    root, source = view.spans[0], {"trace_id": view.trace.trace_id} | JsonObject()
+    root = view.spans[0]
+    source: JsonObject = {"trace_id": view.trace.trace_id}
     calls = [{"name": call.name, "arguments": call.arguments} for call in view.tool_calls]
     values = {"output": root.output, "output_metadata": {"tool_calls": calls}}
     if with_input:

@@ -47,6 +47,7 @@ _SUSPECT = "|".join(
 )
 _CARD_DIGITS = re.compile(rb"(?:2[2-7]|[3-6]\d)\d{11,17}")
 _MOST_CARD_GROUPS = 5
+_ALREADY_REDACTED = re.compile(rb"(?i:bearer )?\[redacted:")
 
 
 @lru_cache(maxsize=1024)
@@ -88,7 +89,8 @@ def redact_text(text: str, patterns: Sequence[str]) -> str:
     content = _to_bytes(text)
     found = list(_built_in_matches(content)) if _suspect()(content) else []
     for source in patterns:
-        found += [(*match.span(), "pattern") for match in _compiled(source).finditer(content) if match.group()]
+        matches = _compiled(source).finditer(content)
+        found += [(match.start(), match.end(), "pattern") for match in matches if match.group()]
     if not found:
         return text
     parts, kept_from = [], 0
@@ -110,7 +112,7 @@ def _built_in_matches(content: bytes) -> Iterator[tuple[int, int, str]]:
             start, end = next(match.span(number) for number, group in enumerate(match.groups(), 1) if group)
             if label == "card":
                 yield from _cards(content, start, end)
-            elif not content.startswith(MARK.encode(), start):
+            elif not _ALREADY_REDACTED.match(content, start):
                 yield start, end, label
 
 

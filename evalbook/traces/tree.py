@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evalbook.traces.spans import Outline
 
 MODEL_KINDS = ("llm", "embedding")
-_AMOUNTS = slice(Outline._fields.index("input_tokens"), None)
+_FIRST_AMOUNT = Outline._fields.index("input_tokens")
 _UNREPORTED = (None, None, None, None, None)
 
 
@@ -83,10 +83,11 @@ def own_amounts(nodes: list[Node]) -> dict[str, list[float | None]]:
     # Two sums for each span: what is directly beneath it, and what is beneath a tool or an agent.
     beneath: dict[str, tuple[list[float], list[float]]] = {}
     for node in reversed(nodes):
-        outline, reported = node.outline, node.outline[_AMOUNTS]
+        outline = node.outline
+        reported: tuple[object, ...] = outline[_FIRST_AMOUNT:]
         if reported == _UNREPORTED and outline.span_id not in beneath:
             continue
-        direct, apart = beneath.pop(outline.span_id, None) or ([0] * 5, [0] * 5)
+        direct, apart = beneath.pop(outline.span_id, ([0] * 5, [0] * 5))
         if reported != _UNREPORTED:
             repeated = direct if outline.kind in MODEL_KINDS else _added(direct, apart)
             rest = [_excess(amount, below) for amount, below in zip(reported, repeated, strict=True)]

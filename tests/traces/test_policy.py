@@ -1,0 +1,97 @@
+import json
+import secrets
+import subprocess
+import sys
+
+import pytest
+from redis import Redis
+
+from evalbook.traces.redaction import capture
+from tests.support.bundles import verify
+from tests.support.server import wait_for
+from tests.support.spans import (
+    key_values,
+    send,
+    send_trace,
+    set_policy,
+    span,
+)
+
+CHANGED = {
+    "write to josé.b+x@mail.example.co.uk.": "write to [redacted:email].",
+    "a\nsk-proj-abcdefghijklmnop1234 b": "a\n[redacted:key] b",
+    "Authorization: Bearer abc123def456": "Authorization: Bearer [redacted:token]",
+    "postgres://app:hunter2@db/x": "postgres://app:[redacted:secret]@db/x",
+    "DB_PASSWORD=hunter22&x=1": "DB_PASSWORD=[redacted:secret]&x=1",
+    "4111 1111 1111 1111 123 or 378282246310005": "[redacted:card] 123 or [redacted:card]",
+    '{"api_key": "a b", "n": 4111111111111111}': '{"api_key":"[redacted:secret]","n":"[redacted:card]"}',
+    '["ada\\u0040example.com"]': '["[redacted:email]"]',
+    json.dumps([json.dumps({"Token": 5})]): json.dumps(['{"Token":"[redacted:secret]"}']),
+    '{"password": "cut sh': '{"password": "[redacted:secret]',
+    "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----!": "[redacted:key]!",
+}
+UNCHANGED = ["4111 1111 1111 1112", "0.4111111111111111", "task-management-system-design", '{"max_tokens": 5}', "a@1.2"]
+# Opening the database in the test's own process would drop that process's locks on it.
+_SEARCH = "import pathlib, sys; print(any(sys.argv[1].encode() in pathlib.Path(p).read_bytes() for p in sys.argv[2:]))"
+
+
+def is_anywhere(server, text):
+    redis = Redis.from_url(server.redis_url)
+    queued = [repr(redis.hgetall(key)) for key in redis.scan_iter(_type="hash")] + [repr(redis.keys())]
+    files = [server.log_path, *server.data_dir.glob("evalbook.db*")]
+    found = subprocess.check_output([sys.executable, "-S", "-c", _SEARCH, text, *files], text=True)
+    return found.strip() == "True" or text in "".join(queued)
+
+
+@pytest.mark.parametrize(("text", "cleaned"), [*CHANGED.items(), *zip(UNCHANGED, UNCHANGED, strict=True)])
+def test_redaction_changes_secrets_and_nothing_else(text, cleaned):
+    once = capture({"name": "n", "attributes": {"a": text}}, "redacted", [])
+    assert (once.content["attributes"]["a"], bool(once.redacted)) == (cleaned, text != cleaned)
+    assert capture(once.content, "redacted", []).redacted == []
+
+
+def test_a_redacted_or_dropped_value_is_nowhere(api):
+    kept, private, dropped = (f"q{secrets.token_hex(6)}" for _ in range(3))
+    set_policy(api, patterns=[r"^CUST-\w+"])
+    address = f"{private}@example.com"
+    attributes = {"x.api_key": private, address: [{"to": address}], "id": f"CUST-{private}", "plain": kept}
+    events = [{"name": address, "attributes": key_values({"body": json.dumps({"password": [private]})})}]
+    first = send_trace(api, address, attributes, name=address, events=events, status={"code": 2, "message": address})
+    set_policy(api, bodies="none")
+    attributes = {"custom": dropped, "llm.token_count.prompt": 3}
+    second = send_trace(api, dropped, attributes, events=[{"name": dropped}], status={"message": dropped})
+    assert api.get(f"traces/{second}")["usage"]["input_tokens"] == 3
+    assert kept not in json.dumps(api.get(f"traces/{first}"))
+    assert [is_anywhere(api.server, text) for text in (kept, private, dropped)] == [True, False, False]
+
+
+def test_only_an_admin_sets_a_valid_policy(api):
+    defaults = {"bodies": "redacted", "release_to_evaluations": True, "release_to_judges": False}
+    assert api.get("capture-policy").items() >= defaults.items()
+    assert api.as_role("member").refusal("capture-policy", {"bodies": "full"}, "PUT")["status"] == 403
+    for body in ({"bodies": "some"}, {"patterns": ["("]}, {"retention_days": -1}, {"body": "none"}):
+        assert api.refusal("capture-policy", body, "PUT")["status"] == 422
+
+
+def test_retention_erases_every_copy_and_bundles_still_verify(api_on_both):
+    api, body = api_on_both, f"q{secrets.token_hex(6)}"
+    trace_id = send_trace(api, f"{body} " * 2_000, input=body)
+    suite = api.create_suite({"a": "other", "b": "other"})
+    replay = api.evaluate(suite, execution_mode="trace_replay", trace_ids=[trace_id])
+    running = api.start(suite, [{"example_id": "a", "trace_id": trace_id}], more=True)
+    wait_for(lambda: api.statuses(running) == {"a": "fail"})
+    assert body in api.cases(running)[0]["results"][0]["reason"]
+
+    set_policy(api, retention_days=0)
+    wait_for(lambda: body not in json.dumps([api.cases(replay), api.cases(running)]), "the copies to be erased")
+    send(api, span(trace_id, {"input.value": body}))
+    set_policy(api, retention_days=None)
+    trace = api.get(f"traces/{trace_id}")
+    assert (trace["bodies"], trace["span_count"], body in json.dumps(trace)) == ("erased", 2, False)
+    wait_for(lambda: not is_anywhere(api.server, body), "the files to be clean", seconds=30)
+
+    api.post(f"evaluations/{running['id']}/outputs", {"outputs": [{"example_id": "b", "trace_id": trace_id}]})
+    api.report(running)
+    assert api.statuses(running) == {"a": "fail", "b": "unsupported"}
+    assert verify(api, api.bundle(replay)).cases_not_scored_again == 1
+    assert verify(api, api.bundle(running)).cases == 2
