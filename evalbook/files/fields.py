@@ -96,6 +96,12 @@ class MappedTable:
             record["metadata"] = _with_own_metadata(metadata, self._metadata_column)
         if self.table.cells_are_text:
             self._parse_structured(record)
+            if record.get("output") == "" == record.get("expected") and not self._is_exact:
+                # A row that nobody filled in would otherwise match itself.
+                del record["output"]
+                self.table.note(
+                    "Rows with both the expected value and the output left empty count as having no output."
+                )
         return record
 
     def _column(self, name: str) -> str | None:

@@ -182,3 +182,8 @@ def test_a_viewer_reads_but_cannot_act_and_a_stranger_sees_nothing(api, stranger
         assert (viewer.refusal(target, body)["status"], stranger.refusal(target, body)["status"]) == (403, 404)
     for suffix in ("", "/cases", "/report", "/bundle"):
         assert stranger.refusal(path + suffix, method="GET")["status"] == 404
+
+
+def test_a_spreadsheet_row_that_nobody_filled_in_does_not_pass(api):
+    dataset = api.import_dataset(("sheet.csv", b"input,expected,output\n2+2,4,4\n3+3,,\n"))
+    assert api.statuses(api.evaluate(api.create_suite(dataset=dataset))) == {"1": "pass", "2": "missing"}

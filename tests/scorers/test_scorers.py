@@ -53,6 +53,8 @@ TABLES = {
         ("PARIS", None, {"value": "paris", "ignore_case": True}, "pass"),
         ("concatenate", None, {"value": "cat", "whole_word": True}, "fail"),
         ("concatenate a cat", None, {"value": "cat", "whole_word": True}, "pass"),
+        ({"text": "see C:\\keys"}, None, {"value": "C:\\keys"}, "fail", NEGATED),
+        (["a\nsecret"], None, {"value": "secret", "whole_word": True}, "fail", NEGATED),
         (None, None, {"value": "secret"}, "missing", NEGATED),
     ],
     "regex": [
@@ -61,6 +63,7 @@ TABLES = {
         ("ref-123", None, {"pattern": r"REF-\d+", "ignore_case": True}, "pass"),
         ("x\udc00 é", None, {"pattern": "é$"}, "pass"),
         ("", None, {"pattern": "^$"}, "pass"),
+        ({"text": "a\nb"}, None, {"pattern": r"a\sb"}, "fail", NEGATED),
         ("a" * 5000 + "!", None, {"pattern": "^(a+)+$"}, "fail"),
     ],
     "number": [
@@ -75,7 +78,9 @@ TABLES = {
         ("1/2", 0.5, {}, "pass"),
         ("18 million", 18, {}, "fail"),
         ("18k", 18, {}, "fail"),
-        ("5,5", 5, {}, "fail"),
+        *[(text, 5, {}, "fail") for text in ("5,5", "5½", "5²", "√5", "5π", r"\sqrt{5}", "5B", "$5m", "5 M")],
+        *[(text, 5, {}, "fail") for text in ("5 hundred", "5 millions", "minus 5", "\u20115", "**-**5")],
+        *[(text, 5, {}, "pass") for text in ("5 m", "5 km", "5 pies", "**5**", "<answer>5</answer>")],
         ("1e3", 1000, {}, "pass"),
         ("1e999999999", 1, {}, "fail"),
         ("18446744073709551617", 18446744073709551616, {}, "fail"),

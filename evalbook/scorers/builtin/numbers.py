@@ -12,15 +12,30 @@ from evalbook.scorers.settings import one_of, require_bounds
 
 _NUMBER = re.compile(
     r"""
-    (?P<minus>(?<![\w)])[-−–][$€£¥]?)?
+    (?P<minus>(?<![\w)])(?:[-−\u2010-\u2013][*_]*+|minus\ |negative\ ))?
+    (?P<currency>[$€£¥])?
     (?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)
     (?P<exponent>e[-+]?\d++)?
     (?:/(?P<divisor>[1-9]\d*+)(?![.,]\d))?
-    (?P<scale>(?:\ ?(?:thousand|million|billion|trillion|bn)|k|(?-i:M))\b)?
+    (?:\ ?(?P<scale>dozen|hundred|thousand|million|billion|trillion|bn|k|(?-i:[MB])|(?(currency)[mb]|(?!)))s?\b)?
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_POWERS = {"": 0, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9, "trillion": 12}
+_SCALES = {
+    word: scale
+    for scale, words in {
+        1: [""],
+        12: ["dozen"],
+        100: ["hundred"],
+        10**3: ["k", "thousand"],
+        10**6: ["m", "million"],
+        10**9: ["b", "bn", "billion"],
+        10**12: ["trillion"],
+    }.items()
+    for word in words
+}
+# Next to digits, each of these makes them part of another number.
+_NOTATION = re.compile(r"[√∛π^≤≥±²³¹⁰-⁹¼-¾⅐-⅞]|\\(?:sqrt|pi)|\b(?:sqrt|pi)\b")
 _LONGEST_NUMBER = 300
 
 
@@ -37,11 +52,16 @@ def read_number(value: Json, pick: str = "only") -> Fraction:
 
 
 def _exact(match: re.Match[str]) -> Fraction:
+    text, (start, end) = match.string, match.span()
+    before, after = text[max(0, start - 8) : start].rstrip(" ({"), text[end : end + 8].lstrip()
+    ends_before = any(found.end() == len(before) for found in _NOTATION.finditer(before))
+    if ends_before or _NOTATION.match(after):
+        raise ValueError("holds a number in a notation that this scorer does not read")
     exponent = match["exponent"] or "e0"
     if len(match[0]) > _LONGEST_NUMBER or abs(int(exponent[1:])) > _LONGEST_NUMBER:
         raise ValueError("holds a number that is too large to compare")
     number = Fraction(match["digits"].replace(",", "") + exponent) / int(match["divisor"] or 1)
-    return number * int(10 ** _POWERS[(match["scale"] or "").strip().casefold()]) * (-1 if match["minus"] else 1)
+    return number * _SCALES[(match["scale"] or "").casefold()] * (-1 if match["minus"] else 1)
 
 
 @scorer("number", version=1)

@@ -1,5 +1,6 @@
 """Scorers that look at an output as text."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from os.path import commonprefix
@@ -7,16 +8,26 @@ from os.path import commonprefix
 from marshmallow import fields
 
 from evalbook.rules.validation import Whole
-from evalbook.rules.values import Json, as_text, excerpt, json_equal
+from evalbook.rules.values import Json, as_text, excerpt, json_equal, parse
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
 from evalbook.scorers.patterns import compile_pattern, valid_pattern
 from evalbook.scorers.settings import Text, Texts, one_of, require_bounds
+
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 def comparable(value: Json, *, ignore_case: bool = False) -> str:
     """A value as text in which an accent has one spelling, however it was typed."""
     text = as_text(value)
     return unicodedata.normalize("NFC", text.casefold() if ignore_case else text)
+
+
+def texts_of(output: Json) -> list[str]:
+    """What a search looks through: the output and, if it is not text, each string in it that JSON disguises."""
+    if isinstance(output, str):
+        return [output]
+    whole = as_text(output)
+    return [whole, *(parse(string) for string in _JSON_STRING.findall(whole) if "\\" in string)]
 
 
 def continues_word(character: str) -> bool:
@@ -94,9 +105,11 @@ class Contains(Scorer):
         return self.value or (sample.expected if isinstance(sample.expected, list) else [sample.expected])
 
     def _absent(self, wanted: list[Json], sample: Sample) -> list[Json]:
-        text = comparable(sample.output, ignore_case=self.ignore_case)
-        has = has_whole_word if self.whole_word else str.__contains__
-        return [item for item in wanted if not has(text, comparable(item, ignore_case=self.ignore_case))]
+        has, absent = has_whole_word if self.whole_word else str.__contains__, wanted
+        for text in texts_of(sample.output):
+            folded = comparable(text, ignore_case=self.ignore_case)
+            absent = [item for item in absent if not has(folded, comparable(item, ignore_case=self.ignore_case))]
+        return absent
 
 
 def _listed(items: list[Json]) -> str:
@@ -126,7 +139,8 @@ class Regex(Scorer):
         return f"The output contains {excerpt(self._match(sample.output))}"
 
     def _match(self, output: Json) -> str | None:
-        return compile_pattern(self.pattern, self.ignore_case).first_match(as_text(output))
+        pattern = compile_pattern(self.pattern, self.ignore_case)
+        return next((found for text in texts_of(output) if (found := pattern.first_match(text)) is not None), None)
 
 
 @scorer("length", version=1)
