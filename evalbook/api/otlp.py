@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from flask import Response, request
 from flask.blueprints import BlueprintSetupState
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from evalbook.accounts.keys import key_as_actor
 from evalbook.api.routing import blueprint
@@ -42,8 +43,10 @@ def export_traces() -> Response:
         actor.require("member", "send traces")
         if request.mimetype not in (_PROTOBUF, _JSON):
             raise Refusal("UNSUPPORTED_MEDIA_TYPE", f"Send {_PROTOBUF} or {_JSON}.", status=415)
-        request.max_content_length = MAX_DELIVERY_BYTES
-        body = request.get_data(cache=False)
+        # Werkzeug cuts a chunked body at its limit without a word, so one byte more shows that it did.
+        request.max_content_length = MAX_DELIVERY_BYTES + 1
+        if len(body := request.get_data(cache=False)) > MAX_DELIVERY_BYTES:
+            raise RequestEntityTooLarge
         with _turn():
             return _success(ingest_spans(actor, _spans(_decompressed(body))))
     except Exception as error:

@@ -144,7 +144,8 @@ def _requests(spans: list[SpanView], by_id: dict[str, SpanView]) -> list[tuple[i
         found.append((span.outline.ended_ns, own))
         if span.outline.parent_span_id in by_id:
             repeated.setdefault(span.outline.parent_span_id, []).extend(below + own)
-    return [(ended_ns, call) for ended_ns, own in sorted(found[::-1], key=lambda item: item[0]) for call in own]
+    found.reverse()
+    return [(ended_ns, call) for ended_ns, own in sorted(found, key=lambda item: item[0]) for call in own]
 
 
 def _claim(executed: list[ToolCall], asked: ToolCall) -> ToolCall | None:

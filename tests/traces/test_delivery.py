@@ -110,6 +110,7 @@ def test_bad_requests_are_refused_in_the_protocols_terms(api):
     zipped = PROTOBUF | {"Content-Encoding": "gzip"}
     for status, sender, headers, body in [
         (413, api, zipped, gzip.compress(bytes(1_000_000)) * 65),
+        (413, api, PROTOBUF, iter([bytes(64_000_001)])),
         (400, api, zipped, b"plain"),
         (400, api, PROTOBUF, b"\xff\xff"),
         (401, api, PROTOBUF | {"Authorization": "Bearer nope"}, b""),

@@ -9,13 +9,7 @@ from redis import Redis
 from evalbook.traces.redaction import capture
 from tests.support.bundles import verify
 from tests.support.server import wait_for
-from tests.support.spans import (
-    key_values,
-    send,
-    send_trace,
-    set_policy,
-    span,
-)
+from tests.support.spans import key_values, new_trace_id, root, send, send_trace, set_policy, span
 
 CHANGED = {
     "write to josé.b+x@mail.example.co.uk.": "write to [redacted:email].",
@@ -76,7 +70,12 @@ def test_only_an_admin_sets_a_valid_policy(api):
 def test_retention_erases_every_copy_and_bundles_still_verify(api_on_both):
     api, body = api_on_both, f"q{secrets.token_hex(6)}"
     trace_id = send_trace(api, f"{body} " * 2_000, input=body)
+    # Enough rows of mixed sizes that the database splits and moves its pages.
+    others = [root(new_trace_id(), f"{body} " * (number * 37 % 400 + 1)) for number in range(300)]
+    send(api, *others)
     suite = api.create_suite({"a": "other", "b": "other"})
+    quoting = api.create_suite(checks=[{"id": "answer", "scorer": "regex", "config": {"pattern": "^x"}}])
+    api.evaluate(quoting, execution_mode="trace_replay", trace_ids=[other["traceId"] for other in others])
     replay = api.evaluate(suite, execution_mode="trace_replay", trace_ids=[trace_id])
     running = api.start(suite, [{"example_id": "a", "trace_id": trace_id}], more=True)
     wait_for(lambda: api.statuses(running) == {"a": "fail"})
