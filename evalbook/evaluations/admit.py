@@ -72,7 +72,7 @@ def admitting(actor: Actor, admissions: Sequence[Admission]) -> Iterator[list[Ev
 
 def prepare_admission(actor: Actor, admission: Admission) -> ExecutionMode:
     """Refuse whatever does not fit, and settle the rest. Nothing is stored."""
-    _require_mode(admission)
+    _require_mode(actor, admission)
     execution_mode = _execution_mode(admission)
     settled = replace(admission, execution_mode=execution_mode, deadline=_deadline(admission))
     source = execution_mode_named(execution_mode)(actor, settled)
@@ -137,7 +137,7 @@ def _admitted_before(actor: Actor, admission: Admission) -> Evaluation | None:
     return earlier
 
 
-def _require_mode(admission: Admission) -> None:
+def _require_mode(actor: Actor, admission: Admission) -> None:
     version, mode = admission.version, admission.mode
     if mode not in version.modes:
         problem = f"Version {version.number} does not list {mode}. Use one of: {', '.join(version.modes)}."
@@ -146,6 +146,11 @@ def _require_mode(admission: Admission) -> None:
         raise invalid_field("subject", "A release gate needs a subject: what is being released.", "SUBJECT_REQUIRED")
     if mode == "release_gate" and not version.activated_by_admin:
         problem = f"Only a version that an admin activated can gate a release, and version {version.number} was not."
+        raise invalid_field("suite", problem, "VERSION_NOT_ACTIVATED")
+    # Or a member could pass on an older, looser version and so supersede a failure. A peer's pin is its admin's.
+    may_pin = admission.origin is not None or actor.may("admin")
+    if mode == "release_gate" and version.number != version.suite.active_number and not may_pin:
+        problem = f"Version {version.suite.active_number} is active now. Only an admin may gate on an earlier one."
         raise invalid_field("suite", problem, "VERSION_NOT_ACTIVATED")
 
 

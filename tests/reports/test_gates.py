@@ -32,6 +32,15 @@ def test_a_gate_needs_a_version_that_an_admin_activated(api, suite):
     assert error["code"] == "VERSION_NOT_ACTIVATED"
 
 
+def test_a_member_cannot_gate_on_a_version_that_was_replaced(api, suite):
+    newer = {"modes": ["release_gate"], "dataset": {"id": suite["dataset"]["id"]}, "checks": [EXACT]}
+    api.post(f"suites/{suite['id']}/versions", newer)
+    on_the_old = {"suite": {"id": suite["id"], "version": 1}} | GATE
+
+    assert api.as_role("member").refusal("evaluations", on_the_old)["code"] == "VERSION_NOT_ACTIVATED"
+    assert api.post("evaluations", on_the_old)["suite"]["version"] == 1
+
+
 def test_a_gate_never_takes_its_outputs_from_the_dataset(api):
     dataset = api.import_dataset(("data.csv", b"input,expected,output\na,1,1\n"))
     suite = api.create_suite(dataset=dataset, modes=["offline", "release_gate"])
