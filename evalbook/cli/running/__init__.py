@@ -1,1 +1,1 @@
-"""The steps of `evalbook run`: plan, publish, wait, and show the outcome."""
+"""What `evalbook run` shows and writes. The run itself is in evalbook.library."""

@@ -5,8 +5,8 @@ A test is a check, not a case: a check that needs 35% passes with most of its ca
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalbook.cli.running.outcome import Outcome, count_not_passed, describe_rate, describe_threshold
-from evalbook.cli.text import one_line
+from evalbook.library.outcome import Outcome, count_not_passed, describe_rate, describe_threshold
+from evalbook.library.text import one_line
 from evalbook.rules.values import JsonObject
 from evalbook.rules.verdicts import describe_counts
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from evalbook.cli.running.outcome import Outcome, describe_rate, describe_threshold
-from evalbook.cli.text import one_line
+from evalbook.library.outcome import Outcome, describe_rate, describe_threshold
+from evalbook.library.text import one_line
 from evalbook.rules.verdicts import describe_counts
 
 # With these, the whole stays below the 65,536 characters of a GitHub comment.

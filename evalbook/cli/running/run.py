@@ -10,12 +10,12 @@ import click
 from evalbook.cli.running.artifacts import clear_artifacts, write_artifact
 from evalbook.cli.running.junit import junit_xml
 from evalbook.cli.running.markdown import markdown_summary
-from evalbook.cli.running.outcome import EXIT_CODES, Outcome
-from evalbook.cli.running.place import open_place
-from evalbook.cli.running.plan import Plan, choose_outputs, commit_subject, plan_from_file, read_subject
-from evalbook.cli.running.start import start_evaluation
 from evalbook.cli.running.terminal import summary_lines
 from evalbook.cli.running.wait import wait_or_cancel
+from evalbook.library.outcome import EXIT_CODES, Outcome
+from evalbook.library.place import open_place
+from evalbook.library.plan import Plan, choose_outputs, commit_subject, plan_from_file, read_subject
+from evalbook.library.start import start_evaluation
 from evalbook.rules.values import JsonObject
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from evalbook.cli.running.outcome import Outcome, describe_rate, describe_threshold
-from evalbook.cli.text import one_line
+from evalbook.library.outcome import Outcome, describe_rate, describe_threshold
+from evalbook.library.text import one_line
 from evalbook.rules.verdicts import describe_counts
 
 _FAILURES_SHOWN = 5

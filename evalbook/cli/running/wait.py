@@ -1,16 +1,14 @@
 """Waiting for an evaluation, with a progress bar on a terminal. An interrupt cancels it."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
 
-from evalbook.cli.running.place import Place
 from evalbook.client.shapes import Evaluation, Progress
-
-_STALL_SECONDS = 2.0
+from evalbook.library.place import Place
+from evalbook.library.wait import wait_for
 
 
 def wait_or_cancel(place: Place, evaluation: Evaluation) -> Evaluation:
@@ -23,16 +21,8 @@ def wait_or_cancel(place: Place, evaluation: Evaluation) -> Evaluation:
 
 
 def _wait(place: Place, evaluation: Evaluation) -> Evaluation:
-    done, moved_at = None, time.monotonic()
     with _progress_bar() as show:
-        for latest in place.client.watch(evaluation["id"]):
-            show(latest["progress"])
-            if latest["progress"]["done"] != done:
-                done, moved_at = latest["progress"]["done"], time.monotonic()
-            elif latest["verdict"] is None and time.monotonic() - moved_at > _STALL_SECONDS:
-                place.revive(latest["id"])
-                moved_at = time.monotonic()
-    return latest
+        return wait_for(place, evaluation["id"], show)
 
 
 @contextmanager

@@ -14,13 +14,13 @@ from evalbook.accounts.projects import DEFAULT_PROJECT, ensure_project
 from evalbook.accounts.schemas import NameSchema
 from evalbook.api.routing import LOCAL_ACTOR
 from evalbook.application import create_api_app
-from evalbook.cli.running.place import Place
 from evalbook.client import Client
 from evalbook.client.in_process import InProcessAdapter
 from evalbook.client.shapes import Evaluation
 from evalbook.client.transport import Transport
 from evalbook.evaluations.leases import MOST_INTERRUPTIONS, release_lease
 from evalbook.evaluations.models import Lease
+from evalbook.library.place import Place
 from evalbook.platform.database import db
 from evalbook.platform.settings import Settings
 from evalbook.rules.validation import load
@@ -28,7 +28,7 @@ from evalbook.verification.runners import register_runner, revoke_runner
 from evalbook.verification.tasks import take_back_expired
 
 if TYPE_CHECKING:
-    from evalbook.cli.running.runners import Workshop
+    from evalbook.library.workshop import Workshop
 
 _NO_ADDRESS = "http://localhost"
 
@@ -48,7 +48,7 @@ class DataFolder(Place):
         self._runner_thread: Future[None] | None = None
 
     def expect_commands(self) -> None:
-        from evalbook.cli.running.runners import Workshop
+        from evalbook.library.workshop import Workshop
         from evalbook.runner.limits import Limits
 
         self._workshop = Workshop(Limits(), unisolated=self._unisolated)

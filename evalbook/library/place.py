@@ -3,11 +3,10 @@
 import os
 from contextlib import AbstractContextManager, nullcontext
 
-import click
-
 from evalbook.client import Client
 from evalbook.client.shapes import Evaluation
 from evalbook.client.transport import Transport
+from evalbook.library.text import warn
 from evalbook.rules.refusal import Refusal
 
 
@@ -29,7 +28,7 @@ class Place:
             self._may_lack_a_runner
             and self._transport.json("GET", f"evaluations/{evaluation_id}/commands")["waits_for_a_runner"]
         ):
-            click.echo("Waiting for a runner: none is online in this project. The deadline ends the wait.", err=True)
+            warn("Waiting for a runner: none is online in this project. The deadline ends the wait.")
             self._may_lack_a_runner = False
 
     def expect_commands(self) -> None:
@@ -44,10 +43,10 @@ class Place:
 def open_place(project: str | None, *, unisolated: bool = False) -> Place:
     url, key = (os.environ.get(name, "").strip() for name in ("EVALBOOK_URL", "EVALBOOK_API_KEY"))
     if not url:
-        from evalbook.cli.running.data_folder import DataFolder
+        from evalbook.library.data_folder import DataFolder
 
         if key:
-            click.echo("EVALBOOK_API_KEY is set but EVALBOOK_URL is not, so this run uses no server.", err=True)
+            warn("EVALBOOK_API_KEY is set but EVALBOOK_URL is not, so this run uses no server.")
         return DataFolder(project, unisolated=unisolated)
     if not key:
         raise Refusal("NO_KEY", "EVALBOOK_URL is set, so EVALBOOK_API_KEY is needed. Settings has the keys.")

@@ -1,9 +1,9 @@
 """Storing a plan's dataset and suite, unless they are there already, and starting its evaluation."""
 
-from evalbook.cli.running.place import Place
-from evalbook.cli.running.plan import Plan
 from evalbook.client import Client
 from evalbook.client.shapes import Dataset, Evaluation, Suite
+from evalbook.library.place import Place
+from evalbook.library.plan import Plan
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import JsonObject, excerpt
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from evalbook.cli.text import one_line
 from evalbook.client import Client
 from evalbook.client.shapes import Evaluation, Report
+from evalbook.library.text import one_line
 from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import JsonObject
 from evalbook.rules.verdicts import count_undecided, percent, verdict_sentence

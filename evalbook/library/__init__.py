@@ -1,0 +1,1 @@
+"""Running a suite from Python, on a server or in the data folder. `evalbook run` is a terminal around this."""
