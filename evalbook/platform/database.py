@@ -36,7 +36,7 @@ def connect_database(app: Flask, url: str) -> None:
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.executescript(
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-        "PRAGMA cache_size=-16000; PRAGMA journal_size_limit=67108864;"
+        "PRAGMA secure_delete=ON; PRAGMA cache_size=-16000; PRAGMA journal_size_limit=67108864;"
     )
 
 

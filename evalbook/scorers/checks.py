@@ -104,11 +104,23 @@ class Check:
         if (self.scope == "subject") != (sample.kind == "subject") and not sample.takes_every_check:
             return False
         # A trace that could not be read may well match, so it must not drop out of the count.
-        if self.where and (sample.kind != "trace" or "metadata" in sample.source):
+        if self.where and (sample.kind != "trace" or "metadata" in sample.source) and not self._where_redacted(sample):
             metadata = {_label(name): value for name, value in sample.metadata.items()}
             if not all(name in metadata and wanted & _labels(metadata[name]) for name, wanted in self.where.items()):
                 return False
         return self.rule is not None or any(own["id"] == self.id for own in sample.checks)
+
+    def _where_redacted(self, sample: Sample) -> bool:
+        changed = (place[1:] for place in sample.source.get("redacted", ()) if place[0] == "metadata")
+        return bool(self.where) and any(not keys or _label(keys[0]) in self.where for keys in changed)
+
+    def _reads_redacted(self, sample: Sample) -> bool:
+        context = self.definition.get("context", {}).get("from")
+        return (
+            self._where_redacted(sample)
+            or any(place[0] == context for place in sample.source["redacted"])
+            or any(rule.reads_redacted(sample) for rule in self.rules_for(sample))
+        )
 
     def rules_for(self, sample: Sample) -> list[Rule]:
         if self.rule:
@@ -125,7 +137,7 @@ class Check:
     def obstacle(self, sample: Sample) -> Score | None:
         """The undecided score of a sample that no scorer of this check may be shown."""
         if sample.problem is None and sample.source.get("redacted") and not self.definition.get("accept_redacted"):
-            return _REDACTED if any(rule.reads_redacted(sample) for rule in self.rules_for(sample)) else None
+            return _REDACTED if self._reads_redacted(sample) else None
         return sample.problem
 
     def result(self, score: Score, assurance: str) -> Result:

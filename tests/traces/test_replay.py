@@ -68,6 +68,13 @@ def test_a_replay_takes_1_to_500_traces(api):
         assert "1 to 500" in api.refusal("evaluations", request | {"trace_ids": ["a"] * count})["message"]
 
 
+def test_a_trace_does_not_drop_out_of_a_where_because_its_metadata_was_redacted(api):
+    suite = api.create_suite(checks=[POLITE | {"where": {"user": "a@example.com"}}])
+    theirs, others = (send_trace(api, "Go away", {"user": user}) for user in ("a@example.com", "nobody"))
+
+    assert api.statuses(replay(api, suite, theirs, others), POLITE["id"]) == {theirs: "unsupported"}
+
+
 def test_a_leak_check_cannot_pass_on_cleaned_text_and_tightening_applies_at_once(api):
     leak = {"scorer": "contains", "config": {"value": "@"}, "negate": True}
     checks = [{"id": "leak"}, {"id": "cleaned", "accept_redacted": True}, {"id": "part", "output": {"path": "$.text"}}]
