@@ -11,6 +11,7 @@ import click
 from .gate import DEADLINE, Station, commit_subject
 from .inbox import Inbox
 from .link import Link, NoAnswer
+from .outcomes import send_outcome, show_funnel
 
 
 @click.group()
@@ -76,4 +77,6 @@ def gate(
     sys.exit(decision.blocks)
 
 
+main.add_command(send_outcome)
+main.add_command(show_funnel)
 main()
