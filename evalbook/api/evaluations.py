@@ -1,3 +1,5 @@
+from typing import Any
+
 from marshmallow import Schema, fields, validate
 
 from evalbook.accounts.access import Actor
@@ -6,7 +8,7 @@ from evalbook.api.shapes import Rows, Time, UploadOptions, any_json
 from evalbook.evaluations import read
 from evalbook.evaluations.admission import Admission
 from evalbook.evaluations.admit import admit_evaluation
-from evalbook.evaluations.baselines import with_baseline
+from evalbook.evaluations.baselines import BUNDLE_PREFIX, with_baseline
 from evalbook.evaluations.batches import OutputBatch, batch_from_request, batch_from_table
 from evalbook.evaluations.dispatch import cancel_evaluation
 from evalbook.evaluations.models import OUTCOMES, Evaluation
@@ -31,6 +33,7 @@ class SubmittedOutput(Schema):
     repeat = fields.Integer(metadata={"description": "Counts from 1, the default."})
     output = any_json()
     trace_id = fields.String(metadata={"description": "Instead of `output`: read it from this trace."})
+    error = fields.String(metadata={"description": "Instead of `output`: why there is none. Its results are errors."})
     output_metadata = any_json()
     latency_ms = fields.Float(allow_none=True)
     usage = any_json()
@@ -43,11 +46,21 @@ class NewOutputs(UploadOptions):
     field_map = FieldMapField(OUTPUT_FIELDS, data_key="fields", load_default=dict)
 
 
+class AnyBaseline(BaselineReference):
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> int | str:
+        if isinstance(value, str) and value.startswith(BUNDLE_PREFIX):
+            return f"{BUNDLE_PREFIX}{Whole().deserialize(value.removeprefix(BUNDLE_PREFIX))}"
+        return super()._deserialize(value, *arguments, **options)
+
+
 class NewEvaluation(AdmissionSchema, NewOutputs):
     suite = fields.Nested(VersionReference, required=True)
-    baseline = BaselineReference(
+    baseline = AnyBaseline(
         load_default=None,
-        metadata={"description": "An evaluation's id, or `label:NAME` for the suite's latest completed one."},
+        metadata={
+            "description": "An evaluation's id, `label:NAME` for the suite's latest completed one, "
+            "or the `reference` of an uploaded bundle."
+        },
     )
     binding_id = Whole(load_default=None)
     trace_ids = fields.List(Name(), load_default=None)
@@ -106,6 +119,9 @@ class ResultAnswer(Schema):
 
 
 class CaseAnswer(SubmittedOutput):
+    class Meta:
+        exclude = ("error",)
+
     kind = fields.String()
     state = fields.String()
     input = any_json()
@@ -121,7 +137,10 @@ class EvaluationsQuery(PageQuery):
 
 
 class CasesQuery(PageQuery):
-    state = fields.String(validate=validate.OneOf(OUTCOMES), metadata={"description": "Only cases that ended so."})
+    state = fields.String(
+        validate=validate.OneOf((*OUTCOMES, "waiting")),
+        metadata={"description": "Only cases that ended so, or that wait for an output."},
+    )
     check = Name(metadata={"description": "Only cases with a result for this check."})
     status = fields.String(validate=validate.OneOf(STATUSES), metadata={"description": "And with this status."})
 

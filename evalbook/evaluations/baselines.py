@@ -5,12 +5,15 @@ from datetime import timedelta
 
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.admission import Admission
+from evalbook.evaluations.baseline_models import BundledBaseline
 from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import get_evaluation, select_evaluations
 from evalbook.evaluations.schemas import LABEL_PREFIX
 from evalbook.platform.database import db
-from evalbook.rules.refusal import Refusal, invalid_field
+from evalbook.rules.refusal import Refusal, invalid_field, not_found
 from evalbook.rules.times import now
+
+BUNDLE_PREFIX = "bundle:"
 
 
 def with_baseline(actor: Actor, admission: Admission, reference: int | str | None) -> Admission:
@@ -21,11 +24,27 @@ def with_baseline(actor: Actor, admission: Admission, reference: int | str | Non
     settings = admission.settings | ({"labelled_by": actor.role} if admission.label else {})
     if reference is None:
         return replace(admission, settings=settings)
+    settings["baseline_choice"] = {"asked": reference, "role": actor.role}
+    if isinstance(reference, str) and reference.startswith(BUNDLE_PREFIX):
+        bundled = _find_bundled(actor, admission, int(reference.removeprefix(BUNDLE_PREFIX)))
+        return replace(admission, settings=settings | {"bundled_baseline_id": bundled.id})
     baseline = find_baseline(actor, admission.version.suite_id, reference)
     if baseline and admission.mode == "release_gate":
         _require_fit_for_gate(actor, baseline, by_label=isinstance(reference, str))
-    choice = {"asked": reference, "role": actor.role}
-    return replace(admission, baseline=baseline, settings=settings | {"baseline_choice": choice})
+    return replace(admission, baseline=baseline, settings=settings)
+
+
+def _find_bundled(actor: Actor, admission: Admission, baseline_id: int) -> BundledBaseline:
+    if admission.mode == "release_gate":
+        problem = "Anyone can make a bundle, so one is never a gate's baseline. Give an evaluation's id or a label."
+        raise Refusal("BASELINE_NOT_TRUSTED", problem, status=403, fields={"baseline": [problem]})
+    bundled = actor.get(BundledBaseline, baseline_id)
+    if not bundled.is_whole:
+        raise not_found("baseline")
+    if bundled.suite_name != admission.version.suite.name:
+        problem = f"This bundle is of another suite, “{bundled.suite_name}”."
+        raise invalid_field("baseline", problem, "BASELINE_NOT_COMPARABLE")
+    return bundled
 
 
 def find_baseline(actor: Actor, suite_id: int, reference: int | str) -> Evaluation | None:

@@ -16,7 +16,7 @@ from evalbook.evaluations.read import (
     stream_evidence,
 )
 from evalbook.platform.bulk import stream_rows
-from evalbook.reports.comparison import Sides
+from evalbook.reports.comparison import own_sides
 from evalbook.reports.models import Report
 from evalbook.reports.read import describe_report
 from evalbook.rules import bundle
@@ -54,9 +54,8 @@ def stream_bundle(report: Report) -> Iterator[bytes]:
         bundle.RESULTS: _in_blocks(map(evidence_line, stream_evidence(evaluation_id))),
         bundle.OUTPUTS: _in_blocks(_bodies_lines(evaluation_id)),
     }
-    if report.body.get("baseline") and (baseline := report.evaluation.baseline):
-        examples = Sides(baseline, report.evaluation).baseline_examples()
-        members[bundle.BASELINE] = _in_blocks(map(baseline_line, examples))
+    if report.body.get("baseline") and (sides := own_sides(report.evaluation)):
+        members[bundle.BASELINE] = _in_blocks(map(baseline_line, sides.baseline_examples()))
     return _zipped(members)
 
 

@@ -1,5 +1,6 @@
 """Comparing two finished evaluations of a suite, example by example, in flat memory."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -8,18 +9,20 @@ from sqlalchemy import ColumnElement, Row, Select, and_, select
 from sqlalchemy.orm import aliased
 
 from evalbook.datasets.models import Example
+from evalbook.evaluations.baseline_models import BundledBaseline, BundledExample
 from evalbook.evaluations.models import Case, Evaluation
 from evalbook.evaluations.read import load_results
 from evalbook.platform.bulk import fetch_rows, stream_rows
+from evalbook.platform.database import db
 from evalbook.platform.paging import Page
 from evalbook.reports.read import report_of
 from evalbook.rules.comparisons import adjust_for_variants
 from evalbook.rules.evidence import CaseEvidence
-from evalbook.rules.refusal import invalid_field, not_found
+from evalbook.rules.refusal import Refusal, invalid_field, not_found
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.checks import fingerprints
 from evalbook.scorers.comparison import CheckComparison
-from evalbook.scorers.pairing import ExampleEvidence, by_example, change_of, content_digest, paired
+from evalbook.scorers.pairing import ExampleEvidence, by_example, change_of, content_digest, paired, read_baseline_line
 
 _Rows = Sequence[Row[*tuple[Any, ...]]]
 _Other = aliased(Case)
@@ -35,42 +38,54 @@ class ChangedExample(NamedTuple):
     case_ids: list[int]
 
 
-class Sides:
-    """Reads the two evaluations in the order that pairing needs."""
+_Found = dict[tuple[str, str], tuple[ExampleEvidence | None, list[int]]]
 
-    def __init__(self, baseline: Evaluation, run: Evaluation) -> None:
-        self.baseline, self.run = baseline, run
-        datasets = (side.suite_version.dataset_version for side in (baseline, run))
+
+class _RunSide(ABC):
+    """Reads an evaluation and its baseline in the order that pairing needs."""
+
+    def __init__(self, run: Evaluation, baseline_dataset_digest: str | None, baseline_repeats: int) -> None:
+        self.run, self._most_repeats = run, max(baseline_repeats, run.repeats)
+        dataset = run.suite_version.dataset_version
         # Within one dataset an id has one content, so the examples need not be read.
-        self.reads_content = len({dataset and dataset.digest for dataset in datasets}) > 1
+        self.reads_content = (dataset and dataset.digest) != baseline_dataset_digest
+
+    @abstractmethod
+    def describe_baseline(self) -> JsonObject:
+        """What a signed report says of it."""
+
+    @abstractmethod
+    def _shared(self, firsts: _Rows) -> _Found:
+        """The baseline's side of these examples, in their order."""
+
+    @abstractmethod
+    def _removed(self) -> Iterator[ExampleEvidence]:
+        """The examples that only the baseline has."""
 
     def run_cases(self) -> Iterator[CaseEvidence]:
         for rows in stream_rows(self._select(self.run), Case.id):
             yield from _evidence(rows)
 
     def baseline_examples(self) -> Iterator[ExampleEvidence]:
-        for firsts in self._first_cases():
-            yield from by_example(_evidence(self._rows_of(self.baseline, firsts)))
-        elsewhere = select(_Other.id).where(_Other.evaluation_id == self.run.id, _SAME_EXAMPLE).exists()
-        pages = stream_rows(self._select(self.baseline).where(~elsewhere), Case.id)
-        yield from by_example(case for rows in pages for case in _evidence(rows))
+        for firsts in self._first_cases(self.run):
+            yield from (example for example, _ in self._shared(firsts).values() if example)
+        yield from self._removed()
 
-    def changes(self, check_id: str, *, of_baseline: bool, after: int) -> Iterator[ChangedExample]:
+    def changes(self, check_id: str, side: Evaluation, after: int) -> Iterator[ChangedExample]:
         """In the order of one side's cases."""
         check = next((check for check in self.run.suite_version.checks if check.id == check_id), None)
         if check is None:
             raise not_found("check")
-        for firsts in self._first_cases(self.baseline if of_baseline else self.run, after):
-            old, new = (_by_key(self._rows_of(side, firsts)) for side in (self.baseline, self.run))
+        for firsts in self._first_cases(side, after):
+            old, new = self._shared(firsts), _by_key(self._rows_of(self.run, firsts))
             for _, kind, key in firsts:
-                (before, old_ids), (now, new_ids) = (side.get((kind, key), (None, [])) for side in (old, new))
+                (before, old_ids), (now, new_ids) = (found.get((kind, key), (None, [])) for found in (old, new))
                 if change := change_of(check, before, now):
                     yield ChangedExample(kind, key, change, old_ids, new_ids)
 
-    def _first_cases(self, side: Evaluation | None = None, after: int = 0) -> Iterator[_Rows]:
-        firsts = select(Case.id, Case.kind, Case.key).filter_by(evaluation_id=(side or self.run).id, repeat=1)
-        examples = max(1, 1_000 // max(self.baseline.repeats, self.run.repeats))
-        return stream_rows(firsts.where(Case.id > after), Case.id, page_rows=examples)
+    def _first_cases(self, side: Evaluation, after: int = 0) -> Iterator[_Rows]:
+        firsts = select(Case.id, Case.kind, Case.key).filter_by(evaluation_id=side.id, repeat=1)
+        return stream_rows(firsts.where(Case.id > after), Case.id, page_rows=max(1, 1_000 // self._most_repeats))
 
     def _select(self, side: Evaluation) -> Select[*tuple[Any, ...]]:
         query: Select[*tuple[Any, ...]] = select(Case.id, Case.kind, Case.key, Case.repeat, Case.bodies_digest)
@@ -89,7 +104,62 @@ class Sides:
         return sorted((row for row in rows if row[1:3] in place), key=lambda row: (place[row[1], row[2]], row[3]))
 
 
-_SAME_EXAMPLE: ColumnElement[bool] = and_(_Other.kind == Case.kind, _Other.key == Case.key)
+class Sides(_RunSide):
+    """Two evaluations of this database."""
+
+    def __init__(self, baseline: Evaluation, run: Evaluation) -> None:
+        dataset = baseline.suite_version.dataset_version
+        super().__init__(run, dataset.digest if dataset else None, baseline.repeats)
+        self.baseline = baseline
+
+    def describe_baseline(self) -> JsonObject:
+        return describe_baseline(self.baseline)
+
+    def _shared(self, firsts: _Rows) -> _Found:
+        return _by_key(self._rows_of(self.baseline, firsts))
+
+    def _removed(self) -> Iterator[ExampleEvidence]:
+        pages = stream_rows(self._select(self.baseline).where(~_has_example(self.run, Case)), Case.id)
+        return by_example(case for rows in pages for case in _evidence(rows))
+
+
+class _BundledSides(_RunSide):
+    """The baseline came as a bundle, so it has no cases here."""
+
+    def __init__(self, baseline: BundledBaseline, run: Evaluation) -> None:
+        self._description: JsonObject = baseline.description
+        dataset = self._description["dataset"]
+        super().__init__(run, dataset and dataset["digest"], self._description["repeats"])
+        self._lines = select(BundledExample.position, BundledExample.line).filter_by(baseline_id=baseline.id)
+
+    def describe_baseline(self) -> JsonObject:
+        return self._description
+
+    def _shared(self, firsts: _Rows) -> _Found:
+        rows = fetch_rows(self._lines.where(BundledExample.key.in_({key for *_, key in firsts})))
+        found = {example[:2]: example for example in self._examples(rows)}
+        return {(kind, key): (found.get((kind, key)), []) for _, kind, key in firsts}
+
+    def _removed(self) -> Iterator[ExampleEvidence]:
+        for rows in stream_rows(self._lines.where(~_has_example(self.run, BundledExample)), BundledExample.position):
+            yield from self._examples(rows)
+
+    def _examples(self, rows: _Rows) -> Iterator[ExampleEvidence]:
+        examples = (read_baseline_line(line) for _, line in rows)
+        return examples if self.reads_content else (example._replace(content="") for example in examples)
+
+
+def own_sides(run: Evaluation) -> _RunSide | None:
+    """With the baseline that it was admitted with. After an early ending, that may still be running."""
+    if bundled_id := run.settings.get("bundled_baseline_id"):
+        return _BundledSides(db.session.get_one(BundledBaseline, bundled_id), run)
+    return Sides(run.baseline, run) if run.baseline and run.baseline.is_finished else None
+
+
+def _has_example(run: Evaluation, of: type[Case | BundledExample]) -> ColumnElement[bool]:
+    return (
+        select(_Other.id).where(_Other.evaluation_id == run.id, _Other.kind == of.kind, _Other.key == of.key).exists()
+    )
 
 
 def _evidence(rows: _Rows) -> Iterator[CaseEvidence]:
@@ -99,7 +169,7 @@ def _evidence(rows: _Rows) -> Iterator[CaseEvidence]:
         yield CaseEvidence(kind, key, repeat, bodies_digest, results[case_id], digest)
 
 
-def _by_key(rows: _Rows) -> dict[tuple[str, str], tuple[ExampleEvidence | None, list[int]]]:
+def _by_key(rows: _Rows) -> _Found:
     ids = ([row[0] for row in group] for _, group in groupby(rows, key=lambda row: row[1:3]))
     return {example[:2]: (example, own) for example, own in zip(by_example(_evidence(rows)), ids, strict=True)}
 
@@ -112,9 +182,12 @@ def fingerprints_of(evaluation: Evaluation) -> dict[str, str]:
 def describe_baseline(baseline: Evaluation) -> JsonObject:
     """What a signed report says of its baseline."""
     report = report_of(baseline)
+    return describe_compared(report.body, report.digest, fingerprints_of(baseline), label=baseline.label)
+
+
+def describe_compared(body: JsonObject, digest: str, checks: dict[str, str], *, label: str | None) -> JsonObject:
     copied = ("evaluation_id", "mode", "execution_mode", "subject_digest", "suite", "dataset", "repeats", "verdict")
-    own = {"label": baseline.label, "report_digest": report.digest, "checks": fingerprints_of(baseline)}
-    return {name: report.body[name] for name in copied} | own
+    return {name: body[name] for name in copied} | {"label": label, "report_digest": digest, "checks": checks}
 
 
 def _comparable(baseline: Evaluation, run: Evaluation) -> Sides:
@@ -154,11 +227,23 @@ def page_changes(
     limit: int = 50,
 ) -> Page[ChangedExample]:
     """The examples with one of CHANGES. With none, all that `run` has, and so not the removed ones."""
-    removed = change == "removed"
-    found = _comparable(baseline, run).changes(check_id, of_baseline=removed, after=after or 0)
+    found = _comparable(baseline, run).changes(check_id, baseline if change == "removed" else run, after or 0)
+    return _page(found, change, limit)
+
+
+def page_own_changes(
+    run: Evaluation, check: str, change: str, *, after: int | None = None, limit: int = 50
+) -> Page[ChangedExample]:
+    """The examples of `run` with this change since the baseline of its report."""
+    if not (report_of(run).body.get("baseline") and (sides := own_sides(run))):
+        raise Refusal("NO_BASELINE", "This evaluation was not compared with a baseline.", status=409)
+    return _page(sides.changes(check, run, after or 0), change, limit)
+
+
+def _page(found: Iterator[ChangedExample], change: str | None, limit: int) -> Page[ChangedExample]:
     wanted = (one for one in found if (one.change == change if change else one.change != "removed"))
     items = list(islice(wanted, limit + 1))
     if len(items) <= limit:
         return Page(items, None)
     last = items[limit - 1]
-    return Page(items[:limit], (last.baseline_case_ids if removed else last.case_ids)[0])
+    return Page(items[:limit], (last.baseline_case_ids if change == "removed" else last.case_ids)[0])

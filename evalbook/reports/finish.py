@@ -13,7 +13,7 @@ from evalbook.evaluations.read import stream_evidence
 from evalbook.platform.bulk import insert_if_absent
 from evalbook.platform.database import add, changed_rows, db, lock
 from evalbook.platform.hooks import call_hooks
-from evalbook.reports.comparison import Sides, describe_baseline
+from evalbook.reports.comparison import own_sides
 from evalbook.reports.models import Gate, Report
 from evalbook.reports.signing import private_signing_key
 from evalbook.rules.digests import LineDigest, canonical, digest_of
@@ -77,11 +77,9 @@ def _become_finisher(lease_id: int, evaluation: Evaluation) -> bool:
 def _sum_up(evaluation: Evaluation) -> tuple[list[JsonObject], str, JsonObject | None]:
     """The checks, the evidence's digest, and what the report says of the baseline."""
     checks, digest = evaluation.suite_version.checks, LineDigest()
-    # After an early ending, the baseline may still be running.
-    if not (evaluation.baseline and evaluation.baseline.is_finished):
+    if (sides := own_sides(evaluation)) is None:
         return summarize(checks, _digested(stream_evidence(evaluation.id), evidence_line, digest)), digest.value, None
-    sides, baseline_digest = Sides(evaluation.baseline, evaluation), LineDigest()
-    described = describe_baseline(evaluation.baseline)
+    described, baseline_digest = sides.describe_baseline(), LineDigest()
     baseline = Baseline(described["checks"], _digested(sides.baseline_examples(), baseline_line, baseline_digest))
     summaries = summarize(checks, _digested(sides.run_cases(), evidence_line, digest), baseline)
     return summaries, digest.value, described | {"digest": baseline_digest.value}
