@@ -7,6 +7,13 @@ MAX_NAME_CHARACTERS, MAX_MESSAGE_CHARACTERS = 300, 1_000
 # Worst first.
 TEST_STATUSES = ("error", "fail", "skipped", "pass")
 _STATUS_OF_ELEMENT = {"error": "error", "failure": "fail", "skipped": "skipped"}
+# GoogleTest, CTest and others give the outcome in an attribute, at times with no element beside it.
+_STATUS_OF_ATTRIBUTE = _STATUS_OF_ELEMENT | {
+    "fail": "fail",
+    "failed": "fail",
+    "notrun": "skipped",
+    "disabled": "skipped",
+}
 
 
 class TestCase(NamedTuple):
@@ -66,8 +73,7 @@ class _Reader:
     def _add_test(self, attributes: dict[str, str]) -> int:
         owner, name = attributes.get("classname", "").strip(), attributes.get("name", "").strip()
         full_name = f"{owner}.{name}" if owner and name and owner != name else name or owner
-        # GoogleTest and CTest mark a test that did not run in an attribute.
-        status = "skipped" if attributes.get("status") in ("notrun", "disabled", "skipped") else "pass"
+        status = _STATUS_OF_ATTRIBUTE.get(attributes.get("status", "").lower(), "pass")
         self.tests.append(TestCase(full_name[-MAX_NAME_CHARACTERS:], status, ""))
         return len(self.tests) - 1
 
@@ -79,6 +85,8 @@ class _Reader:
             # A suite that broke before any of its tests must not go unnoticed.
             index = self._add_test({"name": "(outside any test)"})
         test = self.tests[index]
-        if TEST_STATUSES.index(status) < TEST_STATUSES.index(test.status):
+        if TEST_STATUSES.index(status) < TEST_STATUSES.index(test.status) or (
+            status == test.status and not test.message
+        ):
             self.tests[index] = TestCase(test.name, status, f"{message}\n"[:MAX_MESSAGE_CHARACTERS])
             self._test_being_explained = index

@@ -7,13 +7,13 @@ from typing import IO
 
 from evalbook.files.junit import TEST_STATUSES, TestCase, read_junit
 from evalbook.rules.values import JsonObject, as_text, excerpt, parse
-from evalbook.runner.limits import Trouble
+from evalbook.runner.limits import Trouble, count_fitting
 from evalbook.runner.step import Ending
 from evalbook.runner.watch import Log
 from evalbook.scorers.base import Score
 from evalbook.scorers.builtin.command import Command
 
-MOST_TESTS_KEPT, _MOST_MESSAGES_KEPT = 1_000, 100
+MOST_TESTS_KEPT, _MOST_MESSAGES_KEPT, _MOST_TEST_BYTES = 1_000, 100, 400_000
 
 
 def conclude(command: Command, ending: Ending, returned: IO[bytes], log: Log, detail: JsonObject) -> Score:
@@ -79,7 +79,7 @@ def _from_result_file(name: str, content: bytes | None) -> Score:
 
 def _tests(pattern: str, reports: dict[str, bytes]) -> list[TestCase]:
     if not reports:
-        raise Trouble(f"The command did not write its JUnit report, {pattern}.")
+        raise Trouble(f"The command did not write its JUnit report, {pattern}, in the working folder.")
     tests = []
     for name, content in reports.items():
         try:
@@ -92,9 +92,13 @@ def _tests(pattern: str, reports: dict[str, bytes]) -> list[TestCase]:
 def _summary(tests: list[TestCase]) -> JsonObject:
     worst_first = sorted(tests, key=lambda test: TEST_STATUSES.index(test.status))[:MOST_TESTS_KEPT]
     kept = [
-        test if place < _MOST_MESSAGES_KEPT else test._replace(message="") for place, test in enumerate(worst_first)
+        test._asdict() | ({} if place < _MOST_MESSAGES_KEPT else {"message": ""})
+        for place, test in enumerate(worst_first)
     ]
-    return {"tests": [test._asdict() for test in kept], "test_counts": dict(Counter(test.status for test in tests))}
+    return {
+        "tests": kept[: count_fitting(kept, _MOST_TEST_BYTES)],
+        "test_counts": dict(Counter(test.status for test in tests)),
+    }
 
 
 def _with_tests(score: Score, name: str, tests: list[TestCase]) -> Score:

@@ -18,16 +18,19 @@ from evalbook.runner.limits import MB, Stopped, Trouble
 from evalbook.runner.watch import Log, watch
 
 _GIT_SECONDS = 900
+_SHORTEST_TOKEN = 16
 # With these, a commit's own .gitattributes cannot leave a file out of the checkout or alter it.
 _EXACT_FILES = "* -export-ignore -export-subst -text -eol -ident -filter -working-tree-encoding\n"
 _SETTINGS = ("core.hooksPath=/dev/null", "fetch.fsckObjects=true", "gc.autoDetach=false", "tar.umask=022")
 _CREDENTIAL_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$CLONE_USERNAME" "$CLONE_PASSWORD"; }; f'
+_SYMLINK, _SUBMODULE = "120000", "160000"
 _INHERITED_FROM_GIT = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")
 
 
 class Change(NamedTuple):
     path: str
     verb: str
+    # A symlink or a submodule, before or after.
     is_link: bool
 
 
@@ -72,9 +75,17 @@ class CachedRepository:
         raw = self._git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base_sha, sha).split("\0")
         verbs = {"A": "added", "D": "deleted"}
         return [
-            Change(path, verbs.get(facts[-1], "changed"), facts.split()[1] == "120000")
+            Change(path, verbs.get(facts[-1], "changed"), bool({_SYMLINK, _SUBMODULE} & set(facts[1:].split()[:2])))
             for facts, path in zip(raw[::2], raw[1::2], strict=False)
         ]
+
+    def links(self, sha: str) -> dict[str, str]:
+        """Each symlink's path, with the hash of the blob that holds its target."""
+        entries = (entry.partition("\t") for entry in self._git("ls-tree", "-r", "-z", sha).split("\0"))
+        return {path: facts.split()[2] for facts, _, path in entries if facts.startswith(_SYMLINK)}
+
+    def read(self, blob: str) -> str:
+        return self._git("cat-file", "blob", blob)
 
     def _resolve(self, name: str) -> str | None:
         with suppress(Trouble):
@@ -141,8 +152,10 @@ class CachedRepository:
         if problem := watch(process, output.write, log, self._stop, breach):
             raise Trouble(problem)
         if process.returncode:
-            said = log.text()
-            if secret := self._url.password or self._url.username:
+            said, (_, username, password) = log.text(), self._url
+            # Some hosts take the token as the user's name, beside a fixed password.
+            secrets = (password, username if len(username) >= _SHORTEST_TOKEN or not password else "")
+            for secret in sorted(filter(None, secrets), key=len, reverse=True):
                 said = said.replace(secret, "…")
             raise Trouble(f"git said: {' '.join(said.split())[:500]}")
         return captured.getvalue().decode(errors="replace")

@@ -10,12 +10,15 @@ from threading import Event
 
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import JsonObject, visible
+from evalbook.runner.limits import count_fitting
 from evalbook.runner.perform import Attempt
 from evalbook.runner.sandbox import Unisolated
 
 EXCHANGE_PATH = "runner/exchange"
 # Short polls, because a request that waited for work would hold one of the server's threads.
 _POLL_SECONDS, _RETRY_SECONDS = 0.15, 1.0
+# Proxies often stop at 1 MB, and a message that can never pass would hold up the runner for good.
+_MOST_RESULT_BYTES = 900_000
 logger = logging.getLogger(__name__)
 
 
@@ -53,6 +56,7 @@ class Runner:
 
     def _take_turn(self, pool: ThreadPoolExecutor) -> bool:
         done = [future for future in self._attempts if future.done()]
+        done = done[: max(1, count_fitting((future.result() for future in done), _MOST_RESULT_BYTES))]
         try:
             answer = self._exchange(self._message(done))
         except Refusal as refusal:

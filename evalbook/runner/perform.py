@@ -88,7 +88,8 @@ class Attempt:
         base_sha = _fetch(repository, "base commit", self.task["commit"]["base_sha"])
         if base_sha == sha:
             raise Trouble("The base commit is the commit itself, so no change to a protected path could show.")
-        touched = protected_changes(repository.changes(base_sha, sha), patterns)
+        changes, links = repository.changes(base_sha, sha), repository.links(base_sha)
+        touched = protected_changes(changes, patterns, list(links), lambda link: repository.read(links[link]))
         if not touched:
             return None
         self._detail["protected_changes"] = [f"{change.verb} {change.path[:500]}" for change in touched[:100]]

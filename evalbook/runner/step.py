@@ -36,13 +36,24 @@ place() {
         folder=$folder/${rest%%/*} rest=${rest#*/}
         if [ -L "$folder" ] || [ ! -d "$folder" ]; then rm -f "$folder"; mkdir "$folder"; fi
     done
-    if [ -L "./$2" ] || [ -e "./$2" ]; then rm -rf "./$2"; fi
+    if exists "./$2"; then rm -rf "./$2"; fi
     mv "$root/$1" "./$2"
 }
+exists() { [ -L "$1" ] || [ -e "$1" ]; }
 is_inside() {
-    [ -L "$1" ] || [ -e "$1" ] || return
+    exists "$1" || return
     case $(cd -P "${1%/*}" && pwd -P)/ in "$root/work/"*) ;; *) return 1 ;; esac
 }
+"""
+# Leaving out just the report that a link led away could hide the one that failed, so then none is sent.
+_COLLECT = """
+cd "$root/work" || exit
+for file in {patterns}; do
+    exists "$file" || continue
+    is_inside "$file" || {{ printf '%s lies outside the working folder.\\n' "$file" >&2; exit "$code"; }}
+    set -- "$@" "$file"
+done
+[ "$#" = 0 ] || tar -cf - "$@" || exit
 """
 
 
@@ -111,9 +122,7 @@ def _script(step: Step, given: str) -> str:
     if step.is_setup:
         lines.append('[ "$code" != 0 ] || { cd "$root" && tar -cf - work home; } || exit')
     elif patterns:
-        lines.append('cd "$root/work" || exit')
-        lines.append(f'for file in {patterns}; do if is_inside "$file"; then set -- "$@" "$file"; fi; done')
-        lines.append('[ "$#" = 0 ] || tar -cf - "$@" || exit')
+        lines.append(_COLLECT.format(patterns=patterns))
     return "\n".join([*lines, 'exit "$code"'])
 
 

@@ -64,6 +64,10 @@ def test_every_count_in_real_junit_reports(bench, shared_data):
 def test_a_failure_outside_any_test_counts_and_entities_are_refused():
     broken = b'<testsuite><error message="no database"/><testcase name="a" status="notrun"/></testsuite>'
     assert [test.status for test in read_junit(broken)] == ["error", "skipped"]
+    marked = (
+        b'<testsuite><testcase status="FAILED"/><testcase status="fail"><failure>why</failure></testcase></testsuite>'
+    )
+    assert [test[1:] for test in read_junit(marked)] == [("fail", ""), ("fail", "why")]
     for content in (b'<!DOCTYPE a [<!ENTITY b "c">]><testsuite/>', b"<html><testcase/></html>", b""):
         with pytest.raises(ValueError, match=r"^it"):
             read_junit(content)
@@ -81,20 +85,24 @@ def test_the_report_page_shows_failing_tests_and_the_log_as_text(bench):
     assert all(text in page for text in ("&lt;b&gt;adds", "2 is not 3", "<pre>&lt;i&gt;red", "by a sized tmpfs"))
 
 
-@pytest.mark.parametrize(
-    ("file", "column", "passes"),
-    [("HumanEval", "canonical_solution", 164), ("gpt4_reflexion", "solution", 150), ("gpt4_simple", "solution", 140)],
-)
-def test_humaneval(bench, shared_data, file, column, passes):
+def test_humaneval(bench, shared_data):
     api, folder = bench.api, shared_data / "humaneval"
     dataset = api.import_dataset(folder / "HumanEval.jsonl", fields={"id": "task_id", "input": "prompt"})
     check = command("python3 -S check.py", scope="case", files={"check.py": HUMANEVAL}, timeout_seconds=5)
-    rows = map(json.loads, (folder / f"{file}.jsonl").read_text().splitlines())
+    suite = api.create_suite(checks=[check], dataset=dataset)
 
-    body = api.evaluate(
-        api.create_suite(checks=[check], dataset=dataset), {row["task_id"]: row[column] for row in rows}
-    )
+    def start(file, column):
+        rows = map(json.loads, (folder / f"{file}.jsonl").read_text().splitlines())
+        return api.start(suite, {row["task_id"]: row[column] for row in rows})
 
-    (summary,) = body["checks"]
-    assert (summary["counts"]["pass"], summary["counts"]["fail"]) == (passes, 164 - passes)
-    assert summary["assurance"] == "reported"
+    # All at once, so that the others go on while an endless loop waits for its timeout.
+    started = [
+        start("gpt4_reflexion", "solution"),
+        start("gpt4_simple", "solution"),
+        start("HumanEval", "canonical_solution"),
+    ]
+
+    for evaluation, passes in zip(started, (150, 140, 164), strict=True):
+        (summary,) = api.report(evaluation)["body"]["checks"]
+        assert (summary["counts"]["pass"], summary["counts"]["fail"]) == (passes, 164 - passes)
+        assert summary["assurance"] == "reported"

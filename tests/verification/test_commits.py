@@ -70,7 +70,7 @@ def test_a_commit_that_cannot_be_fetched_is_an_error_and_a_tag_is_not_its_commit
 
 def test_a_junit_report_must_be_new_and_show_a_test_that_ran(bench):
     files = {"good": PASSING, "bad": FAILING, "skipped": SKIPPED, "junit.xml": PASSING, "old/a.xml": PASSING}
-    commit = bench.repository.commit(files | {"linked": Path("old")}, bench.root)
+    commit = bench.repository.commit(files | {"linked": Path("old"), "b/out": Path("/tmp")}, bench.root)
 
     def junit(run, path="junit.xml", **more):
         return {"run": run, "junit": path} | more
@@ -90,6 +90,11 @@ def test_a_junit_report_must_be_new_and_show_a_test_that_ran(bench):
             "all skipped": (junit("cp skipped junit.xml"), "error", "no test ran"),
             "no tests": (junit("echo '<testsuites/>' > junit.xml"), "error", "no test ran"),
             "cut off": (junit("head -c 50 good > junit.xml"), "error", "not well-formed"),
+            "one led away": (
+                junit("mkdir -p a/out; cp good a/out/r; cp bad b/out/r", "*/out/r"),
+                "error",
+                "working folder",
+            ),
             "several": (junit("cp good 'old/x 1.xml'; cp bad old/x2.xml", "old/*.xml"), "fail", "1 of 2"),
         },
         commit,
@@ -170,6 +175,28 @@ def test_touching_a_protected_path_in_any_way_fails(bench):
     table = {path: ({"run": "true", "protected_paths": [path]}, "fail", words) for path, words in expected.items()}
     table["untouched"] = ({"run": "true", "protected_paths": ["same/", "tests", "/conftest.py"]}, "pass", "")
     assert_table(bench, table, commit, base)
+
+
+def test_a_protected_path_is_followed_through_the_bases_links(bench):
+    links = {"tests": "hop", "hop": "real", "ci/pytest.ini": "../settings", "gone": "same", "flat": "same"}
+    links |= {"loop": "loop/deeper", "same/code": "../real", "away": "/usr", "up": "../.."}
+    files = {"real/unit/a": "1", "real/kept/a": "1", "settings": "1", "same/a": "1"}
+    base = bench.repository.commit(files | {name: Path(target) for name, target in links.items()}, bench.root)
+    commit = bench.repository.commit({"real/unit/a": "2", "settings": "2", "gone": None, "flat": "text"})
+    expected = {"tests/unit/": "real/unit/a", "pytest.ini": "settings", "gone/a": "deleted “gone”", "flat/a": "“flat”"}
+    table = {path: ({"run": "true", "protected_paths": [path]}, "fail", words) for path, words in expected.items()}
+    table["free"] = ({"run": "true", "protected_paths": ["tests/kept", "/loop", "same/", "away", "up"]}, "pass", "")
+    assert_table(bench, table, commit, base)
+
+
+def test_a_submodule_on_the_way_to_a_protected_path_may_not_move(bench):
+    repository, commits = bench.repository, [bench.repository.commit(parent=bench.root)]
+    for pinned in ("1" * 40, "2" * 40):
+        repository.git("update-index", "--add", "--cacheinfo", f"160000,{pinned},vendor")
+        repository.git("commit", "--quiet", "--message", "Pin")
+        commits.append(repository.git("rev-parse", "HEAD"))
+    table = {"moved": ({"run": "true", "protected_paths": ["vendor/tests"]}, "fail", "changed “vendor”")}
+    assert_table(bench, table, commits[2], commits[1])
 
 
 @pytest.mark.parametrize(("base", "words"), [(None, "needs a base"), ("0" * 40, "not be fetched"), ("own", "itself")])

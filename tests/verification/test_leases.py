@@ -1,6 +1,7 @@
 """Who gets a task, and whose result counts. Where timing must be exact, the test speaks the runner's protocol."""
 
 from datetime import timedelta
+from threading import Thread
 
 import psutil
 import pytest
@@ -8,7 +9,12 @@ import requests
 from sqlalchemy import func, select, update
 
 from evalbook.platform.database import changed_rows, db, transaction
+from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now, rfc3339
+from evalbook.rules.values import encode
+from evalbook.runner import loop
+from evalbook.runner.limits import Limits
+from evalbook.runner.sandbox import Unisolated
 from evalbook.verification.models import Task
 from evalbook.verification.tasks import take_back_expired
 from tests.support.runner import Repository, Runner, command
@@ -161,6 +167,35 @@ def test_with_no_runner_the_pages_say_so_and_the_deadline_ends_the_wait(api, sit
     with api.server.app.app_context():
         left = select(func.count()).where(Task.project_id == api.project_id)
         wait_for(lambda: not db.session.scalar(left), "the tasks to be dropped")
+
+
+def test_large_results_get_through_a_proxy_that_stops_at_a_megabyte(api, tmp_path):
+    voice, too_large = Voice(api, "development_unisolated"), []
+
+    def through_proxy(message):
+        if len(encode(message).encode()) > 1_000_000:
+            too_large.append(message)
+            raise Refusal("UNEXPECTED_ANSWER", "The proxy answered 413.", status=502)
+        return voice.say(**message)
+
+    test = f"<testcase name='{'😀' * 300}'><failure>{'😀' * 1_000}</failure></testcase>"
+    run = (
+        """{ echo '<testsuite>'; yes "$(cat one)" | head -n 1000; echo '</testsuite>'; } > j; head -c 60000 /dev/zero"""
+    )
+    suite = api.create_suite({"a": "1", "b": "1"}, [command(run, scope="case", junit="j", files={"one": test})])
+    evaluation, runner = (
+        api.start(suite, {"a": "1", "b": "1"}),
+        loop.Runner(through_proxy, Unisolated(Limits()), tmp_path, 2),
+    )
+    (thread := Thread(target=runner.work)).start()
+    try:
+        wait_for(lambda: too_large or api.get(f"evaluations/{evaluation['id']}")["verdict"])
+    finally:
+        runner.stop()
+        thread.join()
+
+    assert not too_large
+    assert [case["results"][0]["detail"]["test_counts"] for case in api.cases(evaluation)] == [{"fail": 1_000}] * 2
 
 
 def sleepers(runner):

@@ -37,6 +37,11 @@ def private_host(tmp_path):
         def do_GET(self):
             if self.headers["Authorization"] == f"Basic {base64.b64encode(b'ci:s3cret/$x').decode()}":
                 return super().do_GET()
+            if self.headers["Authorization"] and "tattler" in self.path:
+                self.send_response(403)
+                self.send_header("Content-Type", "text/plain")
+                self.end_headers()
+                return self.wfile.write(b"Refused " + base64.b64decode(self.headers["Authorization"].split()[1]))
             self.send_response(401)
             self.send_header("WWW-Authenticate", 'Basic realm="git"')
             return self.end_headers()
@@ -66,6 +71,16 @@ def test_credentials_in_a_clone_url_are_used_and_kept_secret(bench, tmp_path, pr
     assert not any(b"s3cret" in path.read_bytes() for path in stored if path.is_file())
 
 
+def test_a_token_given_as_the_user_is_kept_out_of_what_the_host_says(bench, private_host):
+    clone_url = f"http://ghp_0123456789abcdef:x-oauth-basic@{private_host}/tattler"
+    bench.api.post("repositories", {"full_name": "acme/tattler", "clone_url": clone_url})
+    subject = bench.repository.subject(bench.root) | {"repository_full_name": "acme/tattler"}
+
+    (case,) = bench.api.cases(bench.api.evaluate(bench.api.create_suite(checks=[command("true")]), subject=subject))
+
+    assert "Refused …:…" in case["results"][0]["reason"]
+
+
 def test_an_unregistered_repository_or_a_malformed_hash_is_refused_at_admission(api, stranger):
     stranger.post("repositories", {"full_name": "acme/theirs", "clone_url": "/srv/git/theirs"})
     api.post("repositories", {"full_name": "acme/api", "clone_url": "/srv/git/api"})
@@ -81,8 +96,11 @@ def test_an_unregistered_repository_or_a_malformed_hash_is_refused_at_admission(
 def test_a_command_that_could_not_mean_what_it_says_is_refused_when_the_suite_is_saved(api):
     wrong = [{"run": " "}, {"run": "a\0"}, {"timeout_seconds": 0}, {"junit": "/tmp/a"}, {"result_file": "*.json"}]
     wrong += [{"files": files} for files in ({"../a": ""}, {"a": "", "a/b": ""}, {"case.json": ""}, {"a": "\udc00"})]
-    wrong += [{"protected_paths": [path]} for path in ("!tests", "..", "/", "tests\\unit")]
-    for config in [*wrong, {"junit": "a", "files": {"a": ""}}]:
+    wrong += [
+        {"protected_paths": [path]}
+        for path in ("!tests", "..", "/", "tests\\unit", "a.ini, b.ini", "ci/ tests/", "*.{js,ts}")
+    ]
+    for config in [*wrong, *({"junit": junit, "files": {"a.xml": ""}} for junit in ("a.xml", "*.xml", "**"))]:
         error = api.refusal("suites", api.suite_body(checks=[command(**{"run": "true"} | config)]))
         assert next(iter(error["fields"])).startswith(f"checks.0.config.{next(iter(config))}"), config
 

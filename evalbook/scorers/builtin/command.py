@@ -1,5 +1,6 @@
 """The scorer that executes code. These are only its settings: a runner does the work."""
 
+import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -67,6 +68,13 @@ def _valid_patterns(patterns: list[str]) -> None:
         parts = PurePosixPath(pattern.strip().lstrip("/")).parts
         if not parts or ".." in parts or pattern.startswith("!") or "\\" in pattern or not pattern.isprintable():
             raise ValidationError(f"{pattern!r} would protect nothing. Write a path such as tests/ or *.ini.")
+        if re.search(r",|/\s+\S|\s[*/]", pattern.strip()):
+            raise ValidationError(f"{pattern!r} looks like several paths. List each apart; ? matches a comma or space.")
+
+
+def _matches(report: str, name: str) -> bool:
+    """As in the sandbox, where only `*` is special."""
+    return PurePosixPath("/", name).match("/" + re.sub(r"[?[]", r"[\g<0>]", report))
 
 
 def _protected_paths() -> Texts:
@@ -114,7 +122,7 @@ class Command(Scorer):
         if CASE_FILE in files:
             raise ValidationError(f"{CASE_FILE} is where the command finds its case. Choose another name.", "files")
         for field, report in (("junit", self.junit), ("result_file", self.result_file)):
-            if report in files or report == CASE_FILE:
-                raise ValidationError("The command must write this file itself, so it cannot be given to it.", field)
+            if report and (given := next((name for name in (*files, CASE_FILE) if _matches(report, name)), None)):
+                raise ValidationError(f"The command must write this itself, but it is given {given}.", field)
         if self.result_file and "*" in self.result_file:
             raise ValidationError("Name one file.", "result_file")
