@@ -45,6 +45,7 @@ def admit_for_peer(peer: Peer, request: JsonObject) -> JsonObject:
         require_under(link.base_url, request["callback_url"], "callback_url")
     # A retry may carry a later deadline or another context, and is still the same question.
     question = json.dumps([suite, mode, request["subject"]], sort_keys=True)
+    # It has no baseline: a weak one is an easy pass, and a link may not see the runs that an admin vouched for.
     admission = Admission(
         version=get_suite_version(peer.actor, suite["id"], suite["version"]),
         mode=mode,

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Close together while a gate's asker is still waiting, and about three days in all.
 RETRY_SECONDS = (1, 5, 15, 60, 300, 900, 1_800, *(hours * 3_600 for hours in (1, 2, 5, 10, 14, 20, 20)))
+LONGEST_ASKED_WAIT_SECONDS = 3_600
 SENDERS_PER_CHANNEL = 4
 _TIMEOUT_SECONDS = 15
 # A message whose sender died is due again after this.
@@ -94,18 +95,33 @@ def _attempt(message: Message) -> None:
 def _take_reply(message: Message, reply: "Reply") -> None:
     if not 200 <= reply.status < 300:
         redirect = " Redirects are not followed." if 300 <= reply.status < 400 else ""
-        _fail(message, f"The receiver answered {reply.status}.{redirect}", for_good=reply.status == _GONE)
+        _fail(
+            message,
+            f"The receiver answered {reply.status}.{redirect}",
+            for_good=reply.status == _GONE,
+            least_wait=_asked_wait(reply),
+        )
         return
     with transaction():
         if _record(_while_pending(message), status="delivered", due_at=now(), problem=None):
             call_hooks(f"{message.kind}_answered", message, reply)
 
 
-def _fail(message: Message, problem: str, *, for_good: bool = False) -> None:
+def _asked_wait(reply: "Reply") -> float:
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    try:
+        return Retry(retry_after_max=LONGEST_ASKED_WAIT_SECONDS).parse_retry_after(reply.headers.get("Retry-After", ""))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0
+
+
+def _fail(message: Message, problem: str, *, for_good: bool = False, least_wait: float = 0) -> None:
     if for_good or message.failures >= len(RETRY_SECONDS):
         status, wait = "given_up", 0.0
     else:
-        status, wait = "pending", RETRY_SECONDS[message.failures] * random.uniform(0.9, 1.1)
+        status, wait = "pending", max(least_wait, RETRY_SECONDS[message.failures] * random.uniform(0.9, 1.1))
     # Neither another sender nor "Send again" may have come in between.
     _record(
         _while_pending(message).filter_by(attempts=message.attempts, due_at=message.due_at),

@@ -74,6 +74,8 @@ def gate(
     station = Station(link, inbox, required=not advisory)
     decision = station.gate(suite, commit_subject(repository, commit, base), head, wait=timedelta(seconds=seconds))
     click.echo(decision)
+    if decision.report and not decision.passed:
+        click.echo(f"Logs and failing tests: {link.evalbook_url.rstrip('/')}/p/{link.project_id}/gates?q={commit}")
     sys.exit(decision.blocks)
 
 

@@ -106,3 +106,4 @@ def test_the_stand_in_works_as_a_command(codebook, api, repository, suite, tmp_p
 
     assert (passed.returncode, passed.stdout) == (0, "Pass.\n"), passed.stderr
     assert (failed.returncode, failed.stdout.startswith("Cannot tell: EvalBook's verdict is fail.")) == (1, True)
+    assert f"/p/{api.project_id}/gates?q=" in failed.stdout

@@ -1,19 +1,28 @@
 """Callbacks arrive at least once, or are visibly given up."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from email.utils import format_datetime
+from http.client import HTTPMessage
 from threading import Event
+from unittest.mock import Mock
 
+import psutil
 import pytest
 from sqlalchemy import update
 
-from evalbook.platform import outbox_delivery
+from evalbook.application import create_api_app
+from evalbook.platform import outbound, outbox_delivery
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.platform.outbox import KEPT_DAYS, Message, UnusableAnswer, add_message
 from evalbook.platform.outbox_delivery import RETRY_SECONDS, SENDERS_PER_CHANNEL
+from evalbook.platform.sweeper import sweep_once
 from evalbook.rules.times import now
 from examples.codebook.inbox import EVENTS_PATH, Inbox
 from tests.peers.suites import GOOD, gate_suite, send_output, waiting_suite
+from tests.support.api import Api
+from tests.support.peer import CodeBook
 from tests.support.server import wait_for
 
 
@@ -77,6 +86,53 @@ def test_after_about_three_days_a_delivery_is_visibly_given_up_and_can_be_sent_a
     wait_for(lambda: not codebook.deliveries(), "the old delivery to be forgotten")
 
 
+def test_retry_after_lengthens_the_wait_up_to_an_hour(codebook, server, monkeypatch):
+    date = format_datetime(now() + timedelta(minutes=30), usegmt=True)
+    # The usual wait after this many failures is five minutes.
+    for asked, minutes in (("1200", 20), (date, 30), ("9" * 30, 60), ("1", 5), ("soon", 5)):
+        headers = HTTPMessage()
+        headers["retry-after"] = asked
+        monkeypatch.setattr(outbound, "post", Mock(return_value=outbound.Reply(429, headers, b"")))
+        with server.app.app_context():
+            with transaction():
+                message = add_note(codebook)
+                message.due_at, message.failures = now() + timedelta(days=1), RETRY_SECONDS.index(300)
+            db.session.refresh(message)
+            db.session.expunge(message)
+            outbox_delivery._attempt(message)
+            waits = db.session.get(Message, message.id).due_at - now()
+        assert waits / timedelta(minutes=1) == pytest.approx(minutes, rel=0.2), asked
+
+
+def test_a_message_outlives_its_sender_and_goes_without_redis(start_server):
+    server = start_server("--allow-host", "127.0.0.1")
+    api, held, release = Api(server, server.new_project()), [], Event()
+    codebook = CodeBook(api)
+    codebook.inbox.routes[EVENTS_PATH] = lambda event: (held.append(event), release.wait(60)) and (503, {})
+    codebook.ask(gate_suite(api), GOOD)
+    wait_for(lambda: held, "the attempt to begin")
+    (delivery,), settings = codebook.deliveries(), server.app.config["SETTINGS"]
+
+    processes = [psutil.Process(server.process.pid), *server.children()]
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    server.process.wait()
+    answer_with(codebook, 200)
+    release.set()
+
+    with create_api_app(replace(settings, redis_url=None, allow_hosts=("127.0.0.1",))).app_context():
+        message = db.session.get(Message, delivery["id"])
+        assert (message.status, message.attempts, message.problem) == ("pending", 1, None)
+        assert message.due_at - message.attempted_at < timedelta(seconds=26)
+        with transaction():
+            message.due_at = now()
+        sweep_once()
+        wait_for(lambda: db.session.rollback() or db.session.get(Message, delivery["id"]).status == "delivered")
+    codebook.inbox.close()
+    assert [(sent.webhook_id, sent.body) for sent in codebook.inbox.received] == [(delivery["webhook_id"], held[0])]
+
+
 def test_a_receiver_that_is_gone_is_not_tried_again(codebook, suite):
     answer_with(codebook, 410)
     codebook.ask(suite, GOOD)
@@ -117,17 +173,17 @@ def test_a_receiver_that_hangs_holds_up_neither_gates_nor_other_receivers(codebo
     assert all(slow.decide(question).passed for question in questions)
 
 
+def add_note(codebook):
+    """Adds a message over the link, as another component would."""
+    about = {"project_id": codebook.api.project_id, "kind": "note", "about_id": 1, "title": "A note"}
+    to = {"channel": "link", "channel_id": codebook.link_id, "url": codebook.inbox.base_url + EVENTS_PATH}
+    return add_message(**about, **to, body={"text": "é\0"})
+
+
 @pytest.fixture
 def note(codebook, server):
-    """Adds a message over the link, as another component would."""
-
-    def add():
-        about = {"project_id": codebook.api.project_id, "kind": "note", "about_id": 1, "title": "A note"}
-        to = {"channel": "link", "channel_id": codebook.link_id, "url": codebook.inbox.base_url + EVENTS_PATH}
-        return add_message(**about, **to, body={"text": "é\0"})
-
     with server.app.app_context():
-        yield add
+        yield lambda: add_note(codebook)
 
 
 def test_a_message_goes_only_if_its_transaction_commits(codebook, note):

@@ -151,3 +151,16 @@ def test_a_cancel_racing_the_finish_gives_one_ending_and_one_event(link_codebook
         events = [event for event in codebook.events() if event["evaluation_id"] == question.admitted["id"]]
         assert [event["type"] for event in events] == [f"evaluation.{ending}"]
     assert len(codebook.deliveries()) == len(questions)
+
+
+def test_a_links_gate_has_no_baseline_so_no_worse_than_blocks(codebook, api):
+    compared = READY | {"id": "compared", "no_worse_than": {"margin": 0.9}}
+    suite = gate_suite(api, [READY, compared])
+    earlier = codebook.gate(suite, GOOD).report["body"]
+
+    decision = codebook.gate(suite, GOOD, baseline=earlier["evaluation_id"])
+
+    body = decision.report["body"]
+    assert (decision.blocks, body["baseline"]) == (True, None)
+    assert [check["status"] for check in body["checks"]] == ["pass", "inconclusive"]
+    assert "baseline" in body["checks"][1]["reason"]
