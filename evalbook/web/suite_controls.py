@@ -106,6 +106,17 @@ class Items(Control):
             row.read(form, row_name)
             if row.is_set():
                 self.rows.append(row)
+        if form.get("action") == f"suggest {name}":
+            for item in self.suggested:
+                self.rows.append(self.new_row())
+                self.rows[-1].fill(item)
+
+    @property
+    def suggested(self) -> list[Json]:
+        """What the field proposes, and the list does not hold yet."""
+        return [
+            item for item in self.field.metadata.get("suggestion", ()) if all(row.value() != item for row in self.rows)
+        ]
 
     def value(self) -> Json:
         items = [item for row in self.rows if (item := row.value()) is not missing]

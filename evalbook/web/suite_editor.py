@@ -38,7 +38,9 @@ def answer_form(form: SuiteForm, base: SuiteVersion | None) -> ResponseReturnVal
     actor.require("member", "save a suite")
     verb, _, target = request.form.get("action", "").partition(" ")
     check = {f"checks.{index}": check for index, check in enumerate(form.checks)}.get(target)
-    dataset = _chosen_dataset(form)
+    dataset, datasets = _chosen_dataset(form), dataset_choices()
+    if not base and verb != "save":
+        form.name_after_dataset({str(dataset_id): name for dataset_id, name in datasets})
     if verb == "save":
         try:
             return show_saved(_save(form, suite))
@@ -58,7 +60,7 @@ def answer_form(form: SuiteForm, base: SuiteVersion | None) -> ResponseReturnVal
         verb=verb,
         touched=target or request.headers.get("HX-Trigger-Name", ""),
         dataset=dataset,
-        datasets=dataset_choices(),
+        datasets=datasets,
         scorers=SCORERS,
         describe_scorer=describe_scorer,
     )

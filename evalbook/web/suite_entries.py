@@ -76,7 +76,7 @@ class Entry(Control):
         return text or missing
 
     def fill(self, value: Json) -> None:
-        self.text = self._shown(value)
+        self.text, self.kept = self._shown(value), ""
         with suppress(ValueError):
             if repr(self.from_text(self.text)) == repr(value):
                 return

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import count, islice
 from typing import Any
 
-from marshmallow import Schema, fields
+from marshmallow import Schema, fields, missing
 from werkzeug.datastructures import MultiDict
 
 from evalbook.evaluations.trial import Trial
@@ -23,6 +23,7 @@ from evalbook.web.suite_entries import Control, Entry, Form
 
 _FIRST_SCORER = "exact"
 _ALWAYS_SHOWN = ("id", "scorer", "min_pass_rate", "config")
+_SELECTORS = ("output", "expected")
 
 
 def describe_scorer(name: str) -> str:
@@ -56,7 +57,11 @@ class CheckForm(_Refusable):
 
     @property
     def folded(self) -> Mapping[str, Control]:
-        return {name: control for name, control in self.controls.items() if name not in _ALWAYS_SHOWN}
+        """Selectors first, then like with like. A context that is set stays in sight, or it would be lost unseen."""
+        is_judge = SCORERS[self.scorer].runs_in == "model" and not self.is_per_example
+        hidden = () if is_judge or self.controls["context"].is_set() else ("context",)
+        names = sorted(self.controls, key=lambda name: self.controls[name].kind)
+        return {name: self.controls[name] for name in (*_SELECTORS, *names) if name not in (*_ALWAYS_SHOWN, *hidden)}
 
     @property
     def is_per_example(self) -> bool:
@@ -103,7 +108,7 @@ class SuiteForm(_Refusable):
         self.options = {name: control for name, control in self.controls.items() if name != "name"}
         self.check_list = self.controls["checks"] = _Checks()
         self.modes = ["offline"]
-        self.dataset_id = self.dataset_version = ""
+        self.dataset_id = self.dataset_version = self._shown_dataset_id = ""
         self.activate = True
         # These two have markup of their own, and only need a place for their problems.
         self._plain = {name: Control(fields.Raw()) for name in ("modes", "dataset")}
@@ -129,8 +134,8 @@ class SuiteForm(_Refusable):
         form = cls()
         form.read(posted, "")
         form.modes, form.activate = posted.getlist("modes"), "activate" in posted
-        form.dataset_id = posted.get("dataset.id", "")
-        if form.dataset_id == posted.get("dataset.id:shown"):
+        form.dataset_id, form._shown_dataset_id = posted.get("dataset.id", ""), posted.get("dataset.id:shown", "")
+        if form.dataset_id == form._shown_dataset_id:
             form.dataset_version = posted.get("dataset.version", "")
         return form
 
@@ -150,6 +155,12 @@ class SuiteForm(_Refusable):
     @property
     def dataset(self) -> dict[str, Any] | None:
         return {"id": self.dataset_id, "version": self.dataset_version or None} if self.dataset_id else None
+
+    def name_after_dataset(self, names: Mapping[str, str]) -> None:
+        """When another dataset is chosen, unless the name is the user's own. `names` are the datasets', by id."""
+        name = self.controls["name"]
+        if self.dataset_id != self._shown_dataset_id and name.value() in (missing, names.get(self._shown_dataset_id)):
+            name.fill(names.get(self.dataset_id, ""))
 
     def add_check(self) -> None:
         taken = [check.controls["id"].value() for check in self.checks]

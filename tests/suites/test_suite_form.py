@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from marshmallow import Schema, fields
 from playwright.sync_api import expect
 
+from evalbook.scorers.builtin.command import USUAL_TEST_CONFIGURATION
 from evalbook.web.suite_controls import Group
 from evalbook.web.suite_entries import PercentEntry
 from tests.suites.browserless import Form
@@ -41,6 +42,37 @@ def test_saving_a_suite_unchanged_keeps_its_digest(api, site):
     assert form.press("save").saved
     saved = api.get(f"suites/{suite['id']}")
     assert (saved["version"], saved["checks"], saved["digest"]) == (2, suite["checks"], suite["digest"])
+
+
+def test_the_usual_test_configuration_is_proposed_for_protected_paths(api, site):
+    paths = "checks.0.config.protected_paths"
+    form = Form(site, "suites/new").press("show checks.0", {"name": "Release", "checks.0.scorer": "command"})
+    assert "<code>conftest.py</code>" in form.text
+
+    form = form.press(f"more {paths}", {"checks.0.config.run": "make", f"{paths}.0": "tests/"})
+    form = form.press(f"suggest {paths}", {f"{paths}.1": "conftest.py"})
+
+    assert f"suggest {paths}" not in form.buttons
+    assert form.press("save").saved
+    assert api.list("suites")[0]["checks"][0]["config"]["protected_paths"] == ["tests/", *USUAL_TEST_CONFIGURATION]
+
+
+def test_selectors_come_first_and_context_shows_for_a_judge_or_where_it_is_set(api, site):
+    form, context = new_form(api, site), "checks.0.context.from"
+    folded = [name for name in form.values if f'name="{name}"' in form.text.partition("More options")[2]]
+    assert (folded[0].startswith("checks.0.output."), context in folded) == (True, False)
+
+    judge = form.press("show checks.0", {"checks.0.scorer": "judge"})
+
+    assert judge.press("show checks.0", {"checks.0.scorer": "exact", context: "input"}).values[context] == "input"
+    assert judge.values[context] == ""
+
+
+def test_a_new_suite_is_named_after_its_dataset_until_the_user_names_it(api, site):
+    sums, law = (api.post("datasets", {"name": name, "examples": EXAMPLES})["id"] for name in ("Sums", "Law"))
+    form = Form(site, f"suites/new?dataset_id={sums}")
+    changes = ({}, {"dataset.id": law}, {"dataset.id": ""}, {"dataset.id": law, "name": "Mine"})
+    assert [form.press("add", typed).values["name"] for typed in changes] == ["Sums", "Law", "", "Mine"]
 
 
 def test_a_suite_is_made_without_javascript(api, site):
