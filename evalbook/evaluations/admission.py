@@ -1,5 +1,6 @@
 """What is asked for when an evaluation starts, whichever door it comes through."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -30,6 +31,9 @@ class Admission:
     baseline: Evaluation | None = None
     # Kept as the evaluation's settings, with what the execution mode adds. Never from a request as it is.
     settings: JsonObject = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    # Writes what the cases start with, once they all exist and before anyone can see them.
+    fill: Callable[[Evaluation], None] | None = None
 
     outputs: OutputBatch | None = None
     more: bool = False

@@ -15,7 +15,7 @@ from evalbook.evaluations.call_settings import pin_judges
 from evalbook.evaluations.dispatch import enqueue_evaluation
 from evalbook.evaluations.execution_modes import execution_mode_named
 from evalbook.evaluations.execution_modes.base import ExecutionMode
-from evalbook.evaluations.models import Case, Evaluation, Output, StagedBatch
+from evalbook.evaluations.models import Case, CaseResult, Evaluation, Output, StagedBatch
 from evalbook.platform.bulk import delete_in_chunks
 from evalbook.platform.database import add, changed_rows, db, lock, transaction
 from evalbook.platform.secrets import hash_token
@@ -59,7 +59,7 @@ def admitting(actor: Actor, admissions: Sequence[Admission]) -> Iterator[list[Ev
         for source in sources:
             evaluations.append(_insert(source))
             ids.append(evaluations[-1].id)
-        cases = [source.add_cases(evaluation) for source, evaluation in zip(sources, evaluations, strict=True)]
+        cases = [_add_cases(source, evaluation) for source, evaluation in zip(sources, evaluations, strict=True)]
         with transaction():
             for published in zip(evaluations, admissions, cases, strict=True):
                 _publish(*published)
@@ -98,6 +98,7 @@ def _insert(source: ExecutionMode) -> Evaluation:
                 label=admission.label,
                 baseline_id=admission.baseline and admission.baseline.id,
                 deadline=admission.deadline,
+                notes=list(admission.notes),
                 origin_key=origin.key if origin else "",
                 origin=origin and origin.description,
                 organization_id=(origin or actor).organization_id,
@@ -108,14 +109,22 @@ def _insert(source: ExecutionMode) -> Evaluation:
         )
 
 
+def _add_cases(source: ExecutionMode, evaluation: Evaluation) -> int:
+    admission, cases = source.admission, source.add_cases(evaluation)
+    subject = subject_sample(admission.subject, has_dataset=bool(admission.version.dataset_version_id))
+    if any(check.applies_to(subject) for check in admission.version.checks):
+        with transaction():
+            add(Case(evaluation_id=evaluation.id, kind="subject", key="subject", repeat=1, state="queued"))
+        cases += 1
+    if admission.fill:
+        admission.fill(evaluation)
+    return cases
+
+
 def _publish(evaluation: Evaluation, admission: Admission, cases: int) -> None:
     lock(evaluation)
     if evaluation.ending:
         raise Refusal("ADMISSION_ABANDONED", "Admission stalled and was given up. Try again.", status=409)
-    subject = subject_sample(admission.subject, has_dataset=bool(admission.version.dataset_version_id))
-    if any(check.applies_to(subject) for check in admission.version.checks):
-        add(Case(evaluation_id=evaluation.id, kind="subject", key="subject", repeat=1, state="queued"))
-        cases += 1
     evaluation.status, evaluation.total = "queued", cases
     if admission.idempotency_key:
         evaluation.idempotency_key = hash_token(admission.idempotency_key)
@@ -199,7 +208,9 @@ def discard_admission(evaluation_id: int) -> None:
         unpublished = update(Evaluation).filter_by(id=evaluation_id, status="admitting")
         if not changed_rows(unpublished.values(ending="failed")):
             return
-    delete_in_chunks(Output, Output.case_id.in_(select(Case.id).filter_by(evaluation_id=evaluation_id)))
+    case_ids = select(Case.id).filter_by(evaluation_id=evaluation_id)
+    delete_in_chunks(CaseResult, CaseResult.case_id.in_(case_ids))
+    delete_in_chunks(Output, Output.case_id.in_(case_ids))
     delete_in_chunks(Case, Case.evaluation_id == evaluation_id)
     with transaction():
         changed_rows(delete(StagedBatch).filter_by(evaluation_id=evaluation_id))

@@ -1,0 +1,1 @@
+"""Experiments: several ordinary evaluations of one suite, each compared with the first."""
