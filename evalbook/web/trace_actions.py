@@ -17,7 +17,7 @@ from evalbook.rules.values import Json, as_text, parse
 from evalbook.suites.models import Suite, SuiteVersion
 from evalbook.suites.publish import may_change
 from evalbook.suites.read import get_suite_version, select_active_versions
-from evalbook.suites.repin import repin_suite, suites_on_dataset
+from evalbook.suites.repin import repin_suite, suites_on_dataset, would_check_more
 from evalbook.traces.release import traces_as_examples
 from evalbook.traces.sensitive import MARK
 from evalbook.web.forms import load_form
@@ -128,7 +128,7 @@ def added(dataset_id: int, number: int) -> ResponseReturnValue:
     actor = current_actor()
     dataset = get_dataset_version(actor, dataset_id, number)
     suites = [(version, may_change(actor, version)) for version in suites_on_dataset(actor, dataset_id)]
-    return render_template("traces/added.html", dataset=dataset, suites=suites)
+    return render_template("traces/added.html", dataset=dataset, suites=suites, would_check_more=would_check_more)
 
 
 def use_in_suite(dataset_id: int, number: int, suite_id: int) -> ResponseReturnValue:

@@ -17,7 +17,7 @@ _MOST_INDENT = 12
 
 
 class Exchange(NamedTuple):
-    # The root or, where that recorded no input or output, the first span that did.
+    # The root or, where that recorded no input or output, the span that best stands in for it.
     span: SpanView
     # What the last model call was told and answered.
     messages: list[Message]
@@ -38,6 +38,9 @@ def exchange_of(trace: TraceView) -> Exchange:
     speaking = next((span for span in spans if span.input is not None or span.output is not None), spans[0])
     calls = sorted((span for span in spans if span.outline.kind == "llm"), key=lambda span: -span.outline.ended_ns)
     last = next((span for span in calls if span.input_messages), None)
+    if last and speaking is not trace.root and speaking.outline.kind == "llm":
+        # The first call may only ask for a tool. The last has the whole conversation, and the answer.
+        return Exchange(last, [])
     return Exchange(speaking, last.input_messages + last.output_messages if last else [])
 
 

@@ -96,6 +96,16 @@ def test_exported_files_open_with_their_published_counts(site, shared_data, name
     assert {site.get(link, headers={"HX-Request": "true"}).status_code for link in links} == {200}
 
 
+def test_under_a_silent_root_the_answer_is_the_last_model_call(site, api):
+    trace_id = new_trace_id()
+    calls = [
+        span(trace_id, CALL | {"gen_ai.prompt": "Where is it?", "gen_ai.completion": said}, at_ms=at)
+        for at, said in enumerate(("Let me look.", "In Portland."))
+    ]
+    send(api, span(trace_id, id=ROOT, parent=None), *calls)
+    assert "Input Where is it? Output In Portland. These are from the span" in words(shown(site, trace_id))
+
+
 def test_an_upload_counts_refused_spans_and_names_a_bad_file(site):
     trace_id = new_trace_id()
     mixed = json.dumps(export_request([root(trace_id), span("not hex")]))
@@ -243,6 +253,15 @@ def test_traces_become_examples_and_a_suite_moves_on_to_them(site, api):
     assert f"{suite['name']} is now at version 2" in member.post(move).text
     body = api.evaluate(suite, {"q1": "yes", first: "No.", second: {"a": 1}})
     assert api.statuses(body) == {"q1": "pass", first: "fail", second: "pass"}
+
+
+def test_a_suite_whose_checks_would_pass_over_the_example_says_so(site, api):
+    dataset = api.create_dataset([{"id": "q1", "input": "Cost?", "metadata": {"topic": "prices"}}])
+    api.create_suite(dataset=dataset, checks=[NO_PROMISE | {"where": {"topic": "prices"}}])
+    for topic, is_warned in (("returns", True), ("prices", False)):
+        form = {"trace_id": send_trace(api, "No.", {"topic": topic}), "dataset_id": dataset["id"], "keep": 0}
+        added = site.post("traces/add", form | {"confirmed": "true"})
+        assert ("Use version" in added.text, "no more examples than now" in added.text) == (True, is_warned)
 
 
 def test_the_api_adds_traces_and_a_new_name_never_replaces_a_dataset(api_on_both):
