@@ -1,0 +1,1 @@
+from tests.targets.conftest import endpoint  # noqa: F401
