@@ -46,7 +46,7 @@ class Actor:
 def person_as_actor(person: Person, project_id: int) -> Actor:
     project = db.session.get(Project, project_id)
     membership = project and db.session.get(Membership, (project.organization_id, person.id))
-    if not membership:
+    if not (project and membership) or project.deleted_at:
         raise not_found("project")
     return Actor(membership.organization_id, project_id, membership.role, person.name)
 

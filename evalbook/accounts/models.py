@@ -22,6 +22,8 @@ class Project(Model):
     organization_id: Mapped[int] = mapped_column(ForeignKey("organizations.id"))
     name: Mapped[str]
     created_at: Mapped[CreatedAt]
+    # From then on nobody sees it, and its rows are being removed.
+    deleted_at: Mapped[datetime | None]
 
     organization: Mapped[Organization] = relationship()
 

@@ -39,7 +39,9 @@ def has_projects() -> bool:
 def projects_of(person: Person) -> Sequence[Project]:
     organizations = select(Membership.organization_id).filter_by(person_id=person.id)
     return db.session.scalars(
-        select(Project).where(Project.organization_id.in_(organizations)).order_by(Project.id)
+        select(Project)
+        .where(Project.organization_id.in_(organizations), Project.deleted_at.is_(None))
+        .order_by(Project.id)
     ).all()
 
 

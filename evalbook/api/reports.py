@@ -7,7 +7,8 @@ from evalbook.evaluations.read import get_evaluation
 from evalbook.platform.serving import download
 from evalbook.reports.bundle import stream_bundle
 from evalbook.reports.read import describe_report, report_of
-from evalbook.reports.signing import current_signing_key
+from evalbook.reports.signing import signing_key_named
+from evalbook.rules.validation import Name, StrictSchema
 from evalbook.rules.values import JsonObject
 
 _PEM = "application/x-pem-file"
@@ -17,6 +18,10 @@ class Signature(Schema):
     algorithm = fields.String()
     key_id = fields.String()
     value = fields.String(metadata={"description": "Base64, over the RFC 8785 bytes of `body`."})
+
+
+class KeyQuery(StrictSchema):
+    key_id = Name(load_default=None, metadata={"description": "A report's `signature.key_id`, for an earlier key."})
 
 
 class ReportAnswer(Schema):
@@ -40,7 +45,7 @@ def get_bundle(actor: Actor, evaluation_id: int) -> Response:
     return download(stream_bundle(report), f"evaluation-{evaluation_id}.zip", "application/zip")
 
 
-@route("GET", "/signing-key", role=None, answer=_PEM)
-def get_signing_key() -> Response:
+@route("GET", "/signing-key", role=None, query=KeyQuery, answer=_PEM)
+def get_signing_key(query: JsonObject) -> Response:
     """Get the public key that reports are signed with."""
-    return Response(current_signing_key().public_pem, mimetype=_PEM)
+    return Response(signing_key_named(query["key_id"]).public_pem, mimetype=_PEM)

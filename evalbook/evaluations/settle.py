@@ -10,7 +10,7 @@ from sqlalchemy import update
 from evalbook.evaluations.leases import fenced
 from evalbook.evaluations.models import Case, CaseResult, Evaluation, Output
 from evalbook.evaluations.read import NO_STORED_OUTPUT, LoadedCase
-from evalbook.platform.bulk import execute_many, insert_rows
+from evalbook.platform.bulk import insert_rows, update_rows
 from evalbook.platform.database import changed_rows
 from evalbook.platform.hooks import call_hooks
 from evalbook.rules.digests import digest_of
@@ -19,7 +19,6 @@ from evalbook.rules.values import encode_optional
 from evalbook.scorers.samples import attach_output
 
 _RESULT_COLUMNS = [column.name for column in CaseResult.__table__.columns]
-_SETTLE = f"UPDATE {Case.__tablename__} SET state = ?, salt = ?, bodies_digest = ?, lease_id = NULL WHERE id = ?"
 
 
 def outcome_of(results: Mapping[str, Result]) -> str:
@@ -77,11 +76,11 @@ def settle_cases(lease_id: int, evaluation_id: int, cases: Sequence[LoadedCase])
     for case in cases:
         salt = secrets.token_hex(16)
         bodies = bodies_line(salt, case.key, case.repeat, case.output or NO_STORED_OUTPUT, case.results)
-        finished.append((outcome_of(case.results), salt, digest_of(bodies.encode()), case.id))
+        finished.append((outcome_of(case.results), salt, digest_of(bodies.encode()), None, case.id))
     outcomes = Counter(row[0] for row in finished)
     with fenced(lease_id):
         insert_rows(CaseResult, _RESULT_COLUMNS, results)
-        execute_many(_SETTLE, finished)
+        update_rows(Case, ("state", "salt", "bodies_digest", "lease_id"), finished)
         changed_rows(
             update(Evaluation)
             .filter_by(id=evaluation_id)

@@ -4,11 +4,12 @@ import fcntl
 
 from flask import Flask
 
-from evalbook.platform.database import connect_database
+from evalbook.platform.database import connect_database, db
 from evalbook.platform.migrate import migrate
 from evalbook.platform.queue import attach_queue
 from evalbook.platform.secrets import derive_key, load_master_secret
 from evalbook.platform.settings import ASSETS, Settings
+from evalbook.rules.refusal import Refusal
 
 
 def create_base_app(settings: Settings) -> Flask:
@@ -23,13 +24,24 @@ def create_base_app(settings: Settings) -> Flask:
         # Two commands may meet a new data folder at the same moment.
         fcntl.flock(setup_lock, fcntl.LOCK_EX)
         master_secret = load_master_secret(settings.data_dir)
-        migrate()
+        migrate(db.engine)
     app.config.update(
         SETTINGS=settings,
         SECRET_KEY=derive_key(master_secret, "sessions"),
         ENCRYPTION_KEY=derive_key(master_secret, "encryption"),
     )
+    # Held for as long as this process or a fork of it lives.
+    app.extensions["folder_in_use"] = (settings.data_dir / "in-use.lock").open("w")
+    fcntl.flock(app.extensions["folder_in_use"], fcntl.LOCK_SH)
     return app
+
+
+def claim_data_folder(app: Flask) -> None:
+    """Be the only one to use the data folder from now on. Others wait until this process ends."""
+    try:
+        fcntl.flock(app.extensions["folder_in_use"], fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Refusal("IN_USE", "EvalBook is running on this data folder. Stop it first.") from None
 
 
 def _create_private_file(settings: Settings) -> None:

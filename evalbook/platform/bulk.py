@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Row, Select, delete, select, tuple_
+from sqlalchemy import ColumnElement, Row, Select, Table, delete, select, tuple_
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import InstrumentedAttribute
 
@@ -40,8 +40,42 @@ def execute_many(statement: str, rows: Sequence[tuple[Any, ...]]) -> int:
 
 def insert_rows(model: type[Model], columns: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> int:
     """Insert plain values, skip rows whose key is already there, and count the new ones."""
-    names, marks = ", ".join(f'"{column}"' for column in columns), ", ".join("?" * len(columns))
-    return execute_many(f"INSERT INTO {model.__tablename__} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING", rows)
+    insert = f"INSERT INTO {model.__tablename__} ({_quoted(columns)})"
+    if is_sqlite():
+        return execute_many(f"{insert} VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING", rows)
+    return _execute_over_arrays(f"{insert} SELECT * FROM {{}} ON CONFLICT DO NOTHING", model, columns, rows)
+
+
+def update_rows(model: type[Model], columns: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
+    """Each row holds the new values of `columns`, and then the id of the row to change."""
+    table = model.__tablename__
+    if is_sqlite():
+        execute_many(f"UPDATE {table} SET ({_quoted(columns)}) = ({', '.join('?' * len(columns))}) WHERE id = ?", rows)
+    else:
+        changes = ", ".join(f'"{column}" = given."{column}"' for column in columns)
+        statement = f"UPDATE {table} SET {changes} FROM {{}} WHERE {table}.id = given.id"
+        _execute_over_arrays(statement, model, [*columns, "id"], rows)
+
+
+def _quoted(columns: Sequence[str]) -> str:
+    return ", ".join(f'"{column}"' for column in columns)
+
+
+def _execute_over_arrays(
+    statement: str, model: type[Model], columns: Sequence[str], rows: Sequence[tuple[Any, ...]]
+) -> int:
+    """PostgreSQL takes an array for each column far faster than a statement for each row."""
+    require_transaction(db.session())
+    if not rows:
+        return 0
+    types = [model.__table__.columns[column].type.compile(db.engine.dialect) for column in columns]
+    arrays = tuple(
+        # The driver refuses an array that mixes whole numbers and fractions.
+        [value if value is None else float(value) for value in values] if kind == "DOUBLE PRECISION" else list(values)
+        for kind, values in zip(types, zip(*rows, strict=True), strict=True)
+    )
+    given = f"unnest({', '.join(f'%b::{kind}[]' for kind in types)}) AS given({_quoted(columns)})"
+    return db.session.connection().exec_driver_sql(statement.format(given), arrays).rowcount
 
 
 def insert_if_absent(model: type[Model], **values: Any) -> bool:
@@ -67,8 +101,8 @@ def stream_rows(
         page = fetch_rows(query.where(key > page[-1][0]).order_by(key).limit(page_rows))
 
 
-def delete_in_chunks(model: type[Model], *conditions: ColumnElement[bool]) -> None:
-    key = list(model.__table__.primary_key)
+def delete_in_chunks(model: type[Model] | Table, *conditions: ColumnElement[bool]) -> None:
+    key = list((model if isinstance(model, Table) else model.__table__).primary_key)
     doomed = select(*key).where(*conditions).limit(CHUNK_ROWS)
     while True:
         with transaction():

@@ -20,16 +20,20 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 _AFTER_COMMIT = "after_commit"
 
 
-def connect_database(app: Flask, url: str) -> None:
-    sqlite = make_url(url).get_backend_name() == "sqlite"
+def engine_options(url: str) -> dict[str, Any]:
     # Error messages reach logs, and parameters hold users' data.
-    options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 30, "pool_pre_ping": not sqlite}
-    if sqlite:
-        options["connect_args"] = {"isolation_level": None, "timeout": 30}
+    options: dict[str, Any] = {"hide_parameters": True}
+    if make_url(url).get_backend_name() == "sqlite":
+        return options | {"connect_args": {"isolation_level": None, "timeout": 30}}
+    return options | {"pool_pre_ping": True}
+
+
+def connect_database(app: Flask, url: str) -> None:
+    options = engine_options(url) | {"max_overflow": 30}
     app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options)
     db.init_app(app)
-    if sqlite:
-        with app.app_context():
+    with app.app_context():
+        if is_sqlite():
             event.listen(db.engine, "connect", _configure_sqlite)
 
 

@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, Engine, inspect, text
 
-from evalbook.platform.database import db, is_sqlite
 from evalbook.platform.settings import ASSETS
 from evalbook.rules.refusal import Refusal
 
@@ -27,10 +26,10 @@ def alembic_config(connection: Connection) -> "Config":
     return config
 
 
-def migrate(target: str | None = None) -> None:
+def migrate(engine: Engine, target: str | None = None) -> None:
     """Upgrade in one transaction, so that a failure leaves the database as it was."""
     known = known_revisions()
-    with db.engine.connect() as connection:
+    with engine.connect() as connection:
         migrated = inspect(connection).has_table("alembic_version")
         current = connection.scalar(text("SELECT version_num FROM alembic_version")) if migrated else None
         if current == known[-1]:
@@ -41,7 +40,7 @@ def migrate(target: str | None = None) -> None:
 
         from alembic import command
 
-        if is_sqlite():
+        if engine.dialect.name == "sqlite":
             # SQLite alters a table by copying it, which would set off cascading deletes.
             connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
             connection.exec_driver_sql("BEGIN IMMEDIATE")

@@ -21,12 +21,20 @@ def load_master_secret(data_dir: Path) -> bytes:
         return given.encode()
     path = data_dir / "secret.key"
     if not path.exists():
-        draft = path.with_suffix(".new")
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-            print(secrets.token_urlsafe(32), file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(path)
+        replace_master_secret(data_dir, secrets.token_urlsafe(32).encode())
     return path.read_bytes().strip()
+
+
+def replace_master_secret(data_dir: Path, secret: bytes) -> None:
+    if os.environ.get("EVALBOOK_SECRET_KEY", "").strip().encode() not in (b"", secret):
+        message = "EVALBOOK_SECRET_KEY is not the key of this data. Set it to the backup's secret.key, or unset it."
+        raise Refusal("WRONG_SECRET_KEY", message)
+    draft = data_dir / "secret.new"
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(secret + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(data_dir / "secret.key")
 
 
 def derive_key(master_secret: bytes, purpose: str) -> bytes:

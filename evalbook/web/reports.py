@@ -6,11 +6,9 @@ from typing import Any
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
 from marshmallow import fields, validate
-from sqlalchemy import select
 
 from evalbook.evaluations.models import OUTCOMES
 from evalbook.evaluations.read import get_evaluation
-from evalbook.platform.database import db
 from evalbook.platform.paging import page_of
 from evalbook.platform.serving import download
 from evalbook.reports.breakdown import break_down, metadata_fields
@@ -18,8 +16,9 @@ from evalbook.reports.browse import CaseFilter, browse_cases, count_outcomes, ge
 from evalbook.reports.bundle import stream_bundle
 from evalbook.reports.export import export_cases
 from evalbook.reports.listing import REPORT_STATUSES, select_reports, suites_by_name
-from evalbook.reports.models import Report, SigningKey
+from evalbook.reports.models import Report
 from evalbook.reports.read import describe_report, report_of
+from evalbook.reports.signing import signing_key_named
 from evalbook.rules.evidence import STATUSES
 from evalbook.rules.refusal import not_found
 from evalbook.rules.validation import StrictSchema, Whole
@@ -114,8 +113,8 @@ def report_json(evaluation_id: int) -> ResponseReturnValue:
 @blueprint.get(f"{_REPORT}/public-key.pem")
 def public_key(evaluation_id: int) -> ResponseReturnValue:
     """The key that signed this report, which may no longer be the current one."""
-    signer = select(SigningKey.public_pem).filter_by(key_id=_report(evaluation_id).signature["key_id"])
-    return download([db.session.scalars(signer).one()], "public-key.pem", "application/x-pem-file")
+    signer = signing_key_named(_report(evaluation_id).signature["key_id"])
+    return download([signer.public_pem], "public-key.pem", "application/x-pem-file")
 
 
 @blueprint.get(f"{_REPORT}/cases.<any(csv, jsonl):file_format>")

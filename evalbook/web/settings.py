@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from evalbook.accounts import projects
 from evalbook.accounts.models import Project
 from evalbook.accounts.schemas import NameSchema
+from evalbook.operations import deletion
 from evalbook.reports.signing import current_signing_key
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.validation import load
@@ -49,6 +50,19 @@ def create_organization() -> ResponseReturnValue:
     founder, done = current_person(), "This is the new organization's first project."
     assert founder
     return _save("new_organization", lambda name: projects.create_organization(current_actor(), founder, name), done)
+
+
+@blueprint.post("/settings/project/delete")
+def delete_project() -> ResponseReturnValue:
+    current_actor().require("admin", "delete a project")
+    try:
+        deletion.delete_project(current_actor(), request.form.get("confirmation", ""))
+    except Refusal as refusal:
+        return project(
+            Refusal(refusal.code, refusal.message, status=refusal.status, fields={"confirmation": [refusal.message]})
+        )
+    flash("The project was deleted.")
+    return see_other("home.start")
 
 
 def _save(field: str, verb: Callable[[str], Project | None], done: str) -> ResponseReturnValue:

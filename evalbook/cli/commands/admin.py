@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import click
 
@@ -42,8 +43,48 @@ def reset_password(email: str) -> None:
 
 
 @command.command("signing-key")
-def signing_key() -> None:
+@click.option("--key-id", help="A report's key id, for a key from before a rotation.")
+def signing_key(key_id: str | None) -> None:
     """Print the public key that `evalbook verify` needs."""
-    from evalbook.reports.signing import current_signing_key
+    from evalbook.reports.signing import signing_key_named
 
-    click.echo(current_signing_key().public_pem, nl=False)
+    click.echo(signing_key_named(key_id).public_pem, nl=False)
+
+
+@command.command("rotate-signing-key")
+def rotate_signing_key() -> None:
+    """Sign new reports with a new key, and print its public half. Old reports stay verifiable."""
+    from evalbook.reports import signing
+
+    # With the wrong secret key, the new signing key would be one that the server cannot read.
+    signing.private_signing_key()
+    click.echo(signing.rotate_signing_key().public_pem, nl=False)
+
+
+@command.command("backup")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup(file: Path) -> None:
+    """Write everything, the secret key included, to a new zip FILE. EvalBook may be running."""
+    from evalbook.operations.backups import back_up
+
+    back_up(file)
+    click.echo(f"Wrote {file}. It holds the secret key, so keep it as safe as the server.")
+
+
+@command.command("restore")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore(file: Path) -> None:
+    """Fill an empty data folder and database from a backup."""
+    from evalbook.operations import backups
+
+    click.echo(f"Restored {backups.restore(file):,} rows and the secret key.")
+
+
+@command.command("move-to-postgresql")
+@click.argument("url")
+def move_to_postgresql(url: str) -> None:
+    """Copy this SQLite installation to the empty PostgreSQL database at URL."""
+    from evalbook.operations import backups
+
+    rows = backups.move_to_postgresql(url)
+    click.echo(f"Copied {rows:,} rows. Set EVALBOOK_DATABASE_URL to that URL, and keep the same secret key.")

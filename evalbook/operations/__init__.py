@@ -1,0 +1,1 @@
+"""Looking after a whole installation: backups, moving its database, deleting a project and its health."""

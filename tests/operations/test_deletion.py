@@ -1,0 +1,53 @@
+import subprocess
+
+import pytest
+
+from evalbook.accounts.access import operator_as_actor
+from evalbook.accounts.projects import create_project
+from evalbook.operations.deletion import rows_of_project
+from evalbook.operations.schema import tables_in
+from evalbook.platform.database import db
+from tests.support.api import Api
+from tests.support.bundles import verify
+from tests.support.installation import all_rows, fill_project
+from tests.support.server import wait_for
+from tests.support.site import Site
+
+OF_THE_INSTALLATION = {"invitations", "memberships", "organizations", "people", "sign_in_attempts", "signing_keys"}
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_deleting_a_project_leaves_nothing_of_it_and_all_of_its_neighbour(start_server, request, database):
+    url = request.getfixturevalue("postgresql").new_database() if database == "postgresql" else None
+    server = start_server("--allow-host", "127.0.0.1", database_url=url)
+    kept = Api(server, server.new_project())
+    kept_gate, site = fill_project(kept, "kept words"), Site(server, kept.actor)
+    with server.app.app_context():
+        doomed = Api(server, operator_as_actor(create_project(kept.actor, "Old"), "Test set-up"))
+    gate = fill_project(doomed, "forgotten words")
+    doomed.start(gate["suite"], {"a": "forgotten words"}, more=True)
+    page = f"/p/{doomed.project_id}/settings/project"
+    assert site.post(f"{page}/delete", {"confirmation": "Wrong"}).status_code == 422
+    assert site.as_role("member").post(f"{page}/delete", {"confirmation": "Old"}).status_code == 403
+
+    assert "was deleted" in site.post(f"{page}/delete", {"confirmation": "Old"}).text
+
+    assert (site.get(page).status_code, doomed.request("GET", "suites").status_code) == (404, 401)
+    wait_for(lambda: len(all_rows(server.database_url)["projects"]) == 2, "the purge")
+    assert "forgotten words" not in str(all_rows(server.database_url))
+    wait_for(lambda: not any(b"forgotten words" in path.read_bytes() for path in _copies(server)), "the files", 20)
+    assert verify(kept, kept.bundle(kept_gate)).cases == 2
+    assert site.post("settings/project/delete", {"confirmation": "Support bot"}).status_code == 409
+
+
+def _copies(server):
+    """The database's files, copied by another process: closing one here would drop this process's locks."""
+    copy = server.data_dir.with_name("copy")
+    subprocess.run(["cp", "-R", f"{server.data_dir}/.", copy], check=False)
+    return copy.glob("evalbook.db*")
+
+
+def test_every_table_belongs_to_a_project_or_is_known_not_to(server):
+    with server.app.app_context():
+        tables = tables_in(db.session.connection())
+    assert {table.name for table in tables if rows_of_project(table, 1) is None} == OF_THE_INSTALLATION

@@ -1,0 +1,28 @@
+"""A project with something of every kind in it, and ways to look at a whole database."""
+
+from sqlalchemy import NullPool, create_engine, select
+
+from evalbook.operations.schema import tables_in
+from tests.support.api import EXACT
+from tests.support.spans import send_trace
+
+
+def fill_project(api, text):
+    """Returns the body of a gate's report. `text` goes into an example, an output and a trace."""
+    suite = api.create_suite({"a": text, "b": "x\udc00\0"}, [EXACT], modes=["offline", "release_gate"])
+    first = api.evaluate(suite, {"a": text, "b": 2**64})
+    api.evaluate(suite, {"a": text}, baseline=first["evaluation_id"])
+    api.evaluate(api.create_suite(checks=[EXACT]), execution_mode="trace_replay", trace_ids=[send_trace(api, text)])
+    address = "http://127.0.0.1:9"
+    api.post("bindings", {"name": "bot", "url": address, "headers": {"X-Key": "a secret header"}})
+    api.post("links", {"app": "codebook", "workspace_id": "44", "organization_id": 12, "base_url": address})
+    api.post("runners", {"name": "builder", "isolation": "container"})
+    return api.evaluate(suite, {"a": text, "b": "x\udc00\0"}, mode="release_gate", subject={"build": 1})
+
+
+def all_rows(database_url):
+    with create_engine(database_url, poolclass=NullPool).connect() as connection:
+        return {
+            table.name: [dict(row) for row in connection.execute(select(table).order_by(*table.primary_key)).mappings()]
+            for table in tables_in(connection)
+        }
