@@ -9,6 +9,8 @@ from evalbook.api.routing import refusal_response
 from evalbook.platform.app import create_base_app
 from evalbook.platform.database import db
 from evalbook.platform.errors import as_refusal
+from evalbook.platform.logs import install_request_ids
+from evalbook.platform.proxy import install_proxy_support
 from evalbook.platform.serving import IdConverter, json_response
 from evalbook.platform.settings import Settings
 
@@ -23,6 +25,8 @@ def create_api_app(settings: Settings) -> Flask:
     app.url_map.converters["id"] = IdConverter
     app.register_error_handler(Exception, lambda error: refusal_response(as_refusal(error)))
     app.add_url_rule("/healthz", view_func=healthz)
+    install_request_ids(app)
+    install_proxy_support(app, settings)
     install_api(app)
     return app
 

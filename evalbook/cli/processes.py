@@ -1,6 +1,5 @@
 """The processes behind `serve`, `web` and `worker`."""
 
-import logging
 import os
 import shutil
 import socket
@@ -23,7 +22,8 @@ from evalbook.demo import add_demo, reserve_demo_project
 from evalbook.platform import queue
 from evalbook.platform.database import db
 from evalbook.platform.discovery import modules_of
-from evalbook.platform.settings import Settings
+from evalbook.platform.logs import configure_logging
+from evalbook.platform.settings import Settings, current_settings
 from evalbook.platform.supervisor import Child, Supervisor
 from evalbook.platform.sweeper import sweep_forever
 from evalbook.reports.signing import private_signing_key
@@ -61,8 +61,8 @@ def run_processes(
     demo: bool = False,
     allow_hosts: tuple[str, ...] = (),
 ) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     settings = Settings.from_environment()
+    configure_logging(settings.log_format)
     settings = replace(settings, allow_hosts=settings.allow_hosts + allow_hosts)
     if not settings.redis_url and not (address and workers):
         raise Refusal("NO_REDIS", "Separate parts need EVALBOOK_REDIS_URL. `evalbook serve` needs nothing.")
@@ -140,5 +140,6 @@ def _prepare(listener: socket.socket | None, demo: bool) -> str:
     host, port = listener.getsockname()[:2]
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url, token = f"http://{shown_host}:{port}", invite_first_admin()
-    first_account = f"\nOpen this link to create the first account. It works once:\n\n  {url}/join/{token}\n"
+    public_url = (current_settings().public_url or url).rstrip("/")
+    first_account = f"\nOpen this link to create the first account. It works once:\n\n  {public_url}/join/{token}\n"
     return f"EvalBook is running at {url}{first_account if token else ''}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, Engine, NullPool, Table, create_engine, func, select, text
+from sqlalchemy import Connection, Engine, NullPool, Table, create_engine, select, text
 
 from evalbook.operations.schema import tables_in
 from evalbook.platform.database import engine_options
@@ -66,11 +66,15 @@ def _write(writer: Connection, table: Table, columns: list[str], rows: Any) -> N
 
 def _last_id(reader: Connection, table: Table) -> int | None:
     """The highest id ever given out, which a deleted row may have had."""
-    if reader.dialect.name == "sqlite":
-        return reader.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = :name"), {"name": table.name})
     if "id" not in table.columns:
         return None
-    return reader.scalar(select(func.pg_sequence_last_value(func.pg_get_serial_sequence(table.name, "id"))))
+    query = (
+        "SELECT seq FROM sqlite_sequence WHERE name = :name"
+        if reader.dialect.name == "sqlite"
+        else "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))"
+    )
+    last_id: int | None = reader.scalar(text(query), {"name": table.name})
+    return last_id
 
 
 def _continue_ids(writer: Connection, table: Table, last_id: int) -> None:

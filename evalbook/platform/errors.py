@@ -8,6 +8,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
+from evalbook.platform.logs import request_id
 from evalbook.rules.refusal import Refusal
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def as_refusal(error: Exception) -> Refusal:
         return Refusal("DISK_FULL", "The server's disk is full, so nothing was saved.", status=507)
     if isinstance(error, OperationalError | PoolTimeout):
         return Refusal("DATABASE_UNAVAILABLE", "The database is busy or out of reach. Try again.", status=503)
-    return Refusal("INTERNAL_ERROR", "EvalBook hit a fault of its own. The server's log has it.", status=500)
+    return Refusal("INTERNAL_ERROR", f"EvalBook hit a fault of its own, logged as request {request_id()}.", status=500)
 
 
 def _is_disk_full(error: Exception) -> bool:

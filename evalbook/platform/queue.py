@@ -6,16 +6,21 @@ queue only hurries work along: the sweeper enqueues again whatever the database 
 
 import faulthandler
 import logging
+import os
+import socket
 import threading
+import time
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from flask import Flask, current_app
 
 from evalbook.platform.database import after_commit
 from evalbook.platform.settings import current_settings
+from evalbook.rules.times import now
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -28,6 +33,25 @@ _THREADS: dict[Lane, int] = {"urgent": 1, "bulk": 2}
 _WAITING_MARK_SECONDS = 10
 # Jobs yield within seconds, so one that runs this long is stuck, and its worker exits.
 _STUCK_JOB_SECONDS = 1_800
+_PROCESSES, _ALIVE_SECONDS = "evalbook:processes", 9
+
+
+class LaneState(NamedTuple):
+    name: str
+    waiting: int
+    oldest_seconds: float
+
+
+class Process(NamedTuple):
+    kind: str
+    name: str
+
+
+class QueueState(NamedTuple):
+    reachable: bool
+    lanes: list[LaneState]
+    # None where there is no telling: without Redis, or while it is out of reach.
+    processes: list[Process] | None
 
 
 def _call(job: str, ids: tuple[int, ...]) -> None:
@@ -52,6 +76,12 @@ class ThreadQueue:
             if (job, ids) not in self._waiting:
                 self._waiting.add((job, ids))
                 self._lanes[lane].put((job, ids))
+
+    def announce(self, kind: str) -> None:
+        """Each process has a queue of its own, so there is nobody to tell."""
+
+    def state(self) -> QueueState:
+        return QueueState(True, [], None)
 
     def _work(self, lane: Lane) -> None:
         with self._app.app_context():
@@ -89,6 +119,36 @@ class RedisQueue:
         except RedisError as error:
             log.warning("Redis did not take %s%s, so the sweeper will send it again: %s", job, ids, error)
 
+    def announce(self, kind: str) -> None:
+        """Keep saying that this process is alive. RQ's own list outlives a killed worker by minutes, but no flush."""
+        from redis import RedisError
+
+        def repeat() -> None:
+            while True:
+                with suppress(RedisError):
+                    # Redis's clock, because the machines' own may differ.
+                    seconds = self.redis.time()[0]
+                    self.redis.zadd(_PROCESSES, {f"{kind} {socket.gethostname()}:{os.getpid()}": seconds})
+                    self.redis.zremrangebyscore(_PROCESSES, 0, seconds - _ALIVE_SECONDS)
+                time.sleep(_ALIVE_SECONDS / 3)
+
+        threading.Thread(target=repeat, daemon=True).start()
+
+    def state(self) -> QueueState:
+        from redis import RedisError
+        from rq import Queue
+
+        try:
+            lanes = []
+            for lane in _THREADS:
+                queue = Queue(lane, self.redis, serializer="json")
+                since = next((job.enqueued_at for job in queue.get_jobs(0, 1)), None)
+                lanes.append(LaneState(lane, queue.count, (now() - since).total_seconds() if since else 0))
+            alive: Any = self.redis.zrangebyscore(_PROCESSES, self.redis.time()[0] - _ALIVE_SECONDS, "+inf")
+        except RedisError:
+            return QueueState(False, [], None)
+        return QueueState(True, lanes, sorted(Process(*name.decode().split(" ", 1)) for name in alive))
+
     def work(self, lanes: list[Lane]) -> None:
         from redis import Redis
         from rq import SimpleWorker
@@ -99,6 +159,7 @@ class RedisQueue:
 
         # Its own connection, because a worker lengthens the timeout of the one it is given.
         worker = Worker(lanes, connection=Redis.from_url(self._url), serializer="json")
+        self.announce("worker")
         worker.work(logging_level="WARNING")
 
 
@@ -113,6 +174,15 @@ def attach_queue(app: Flask, redis_url: str | None) -> None:
 def enqueue(job: str, *ids: int, lane: Lane = "bulk") -> None:
     """Queue a job unless its twin is waiting. In a transaction, it goes once that has committed."""
     after_commit(lambda: current_app.extensions["queue"].put(job, ids, lane))
+
+
+def announce(kind: str) -> None:
+    current_app.extensions["queue"].announce(kind)
+
+
+def queue_state() -> QueueState:
+    state: QueueState = current_app.extensions["queue"].state()
+    return state
 
 
 def has_worker_processes() -> bool:

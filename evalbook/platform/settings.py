@@ -1,11 +1,14 @@
 """Settings, read from the environment."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from flask import current_app
 from platformdirs import user_data_path
+
+from evalbook.rules.refusal import Refusal
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds templates/, static/ and migrations/ inside the package; a checkout has them beside it.
@@ -19,6 +22,9 @@ class Settings:
     redis_url: str | None = None
     allow_hosts: tuple[str, ...] = ()
     lease_seconds: float = 10
+    public_url: str | None = None
+    proxies: int = 0
+    log_format: str = "text"
 
     @staticmethod
     def from_environment() -> "Settings":
@@ -29,8 +35,20 @@ class Settings:
             database_url=environment.get("EVALBOOK_DATABASE_URL") or f"sqlite:///{data_dir / 'evalbook.db'}",
             redis_url=environment.get("EVALBOOK_REDIS_URL") or None,
             allow_hosts=tuple(environment.get("EVALBOOK_ALLOW_HOSTS", "").replace(",", " ").split()),
-            lease_seconds=float(environment.get("EVALBOOK_LEASE_SECONDS") or Settings.lease_seconds),
+            lease_seconds=float(
+                _matching("EVALBOOK_LEASE_SECONDS", r"[1-9][0-9.]*", "seconds") or Settings.lease_seconds
+            ),
+            public_url=_matching("EVALBOOK_PUBLIC_URL", r"https?://[\w.:\[\]-]+/?", "a URL with no path"),
+            proxies=int(_matching("EVALBOOK_PROXIES", "[0-9]", "the number of proxies in front") or 0),
+            log_format=_matching("EVALBOOK_LOG_FORMAT", "text|json", "text or json") or Settings.log_format,
         )
+
+
+def _matching(name: str, pattern: str, wanted: str) -> str | None:
+    value = os.environ.get(name, "").strip()
+    if value and not re.fullmatch(pattern, value):
+        raise Refusal("BAD_SETTING", f"{name} must be {wanted}, not “{value}”.")
+    return value or None
 
 
 def current_settings() -> Settings:

@@ -7,6 +7,7 @@ from typing import NoReturn
 from flask import current_app
 
 from evalbook.platform.hooks import hooks_named
+from evalbook.platform.queue import announce
 
 SWEEP_SECONDS = 1
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ def sweep_once() -> None:
 
 
 def sweep_forever() -> NoReturn:
+    announce("sweeper")
     while True:
         sweep_once()
         time.sleep(SWEEP_SECONDS)
