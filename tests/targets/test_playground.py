@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -54,6 +55,21 @@ def test_a_model_with_a_bad_key_spoils_only_its_own_column(api, site, endpoint):
 
     assert "Prompt 1 passed every check on 0 of 3; Prompt 2 passed every check on 3 of 3." in page
     assert all(text in page for text in ("0 of 3 passed, 3 undecided", "HTTP 401"))
+
+
+def test_a_pairwise_judge_compares_each_prompt_with_the_first(api, site, endpoint):
+    judge = endpoint(
+        lambda request: completion(json.dumps({"winner": "A" if request.case["output_a"] == "A" else "B"}))
+    )
+    judge.model(api, "judge")
+    endpoint(parrot).model(api)
+    suite = api.create_suite(EXAMPLES, [CHECKS[1] | {"scorer": "pairwise"}])
+
+    page = words(site.post("playground", form(suite, "{{ input }}", "{{ input | upper }}", examples="a")))
+
+    assert "tone 1 of 1 passed" in page
+    assert "No check applied to Prompt 1;" in page
+    assert len(judge.requests) == 2
 
 
 def test_a_mistake_is_refused_before_any_call(api, site, endpoint):

@@ -126,3 +126,11 @@ def test_an_endpoint_is_run_from_a_page_and_its_retry_stays_within_the_budget(ap
 
     assert api.report(api.post(f"evaluations/{first['id']}/run-again"))["body"]["verdict"] == "error"
     assert len(judge.requests) == 10
+
+
+def test_a_replay_is_run_again_on_the_same_traces(api):
+    suite, trace_ids = api.create_suite(checks=[{"id": "answer", "scorer": "json_valid"}]), ["b" * 32, "a" * 32]
+    first = finished(api, api.start(suite, execution_mode="trace_replay", trace_ids=trace_ids))
+    again = finished(api, api.post(f"evaluations/{first['id']}/run-again"))
+    assert [case["example_id"] for case in api.cases(again)] == trace_ids
+    assert api.refusal(f"evaluations/{first['id']}/retry")["code"] == "CANNOT_RETRY"
