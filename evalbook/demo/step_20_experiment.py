@@ -30,8 +30,8 @@ from evalbook.suites.publish import create_suite
 from evalbook.targets.manage import create_target, update_target
 from evalbook.targets.models import Binding
 
-_NAME, _SUITE_FILE = "Is prompt v3 better than v2?", "live.yaml"
-_PROMPTS = ("v2", "v3", "v1")
+_NAME, _SUITE_FILE = "Do the longer prompts help?", "live.yaml"
+_PROMPTS = ("v1", "v2", "v3")
 
 
 def add(actor: Actor) -> None:

@@ -43,7 +43,7 @@ class VariantDraft:
             return self.prompt.as_prompt()
         if execution_mode == "http_target":
             if not self.typed("binding_id"):
-                raise invalid_field("binding_id", "Choose a binding.")
+                raise invalid_field("binding_id", "Choose an endpoint.")
             return {"binding_id": self.typed("binding_id")}
         if self.typed("evaluation_id"):
             return {"evaluation_id": self.typed("evaluation_id")}

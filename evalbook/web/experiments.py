@@ -21,7 +21,8 @@ from evalbook.rules.comparisons import describe_left_out, figure
 from evalbook.rules.digests import digest_of
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import encode
-from evalbook.suites.read import get_suite_version
+from evalbook.suites.models import SuiteVersion
+from evalbook.suites.read import get_suite_version, select_active_versions
 from evalbook.targets.models import Binding, ModelConnection
 from evalbook.web.experiment_charts import dollars, milliseconds, reach_of
 from evalbook.web.experiment_form import ExperimentDraft, first_columns, uploaded_table
@@ -110,7 +111,10 @@ def _admin() -> Actor:
 
 
 def _form(actor: Actor, draft: ExperimentDraft, refusal: Refusal | None) -> str:
-    suites = suites_by_name(actor)
+    with_examples = select_active_versions(actor).where(SuiteVersion.dataset_version_id.is_not(None))
+    usable = set(db.session.scalars(with_examples.with_only_columns(SuiteVersion.suite_id)))
+    # One that was asked for stays, so that the form says what it lacks and never swaps it for another.
+    suites = [one for one in suites_by_name(actor) if one.id in usable or str(one.id) == draft.shared["suite_id"]]
     if not suites:
         return render_template("experiments/new.html", version=None)
     suite = next((suite for suite in suites if str(suite.id) == draft.shared["suite_id"]), suites[0])

@@ -175,7 +175,10 @@ def test_the_demo_really_calls_its_endpoint_and_allows_nobody_else_to(start_serv
     (experiment,) = requests.get(f"{server.url}/api/v1/experiments", headers=key).json()["items"]
 
     assert (experiment["status"], experiment["execution_mode"]) == ("completed", "http_target")
-    assert [one["conclusion"] for one in experiment["comparisons"] if one["check"] == "key-fact"] == ["better", "worse"]
+    assert [one["conclusion"] for one in experiment["comparisons"] if one["check"] == "key-fact"] == [
+        "better",
+        "better",
+    ]
     assert [variant["figures"]["outputs"] for variant in experiment["variants"]] == [120] * 3
     refused = requests.post(f"{server.url}/api/v1/bindings", json={"name": "own", "url": server.url}, headers=key)
     assert refused.json()["error"]["code"] == "ADDRESS_NOT_ALLOWED"

@@ -20,6 +20,10 @@ def test_gsm8k_from_the_form_to_the_broken_cases_in_a_browser(api, site, page, s
 
     page.goto(site.url("experiments"))
     page.get_by_role("link", name="New experiment").click()
+    page.get_by_label("Budget").fill("0")
+    page.get_by_text("The calls cannot be counted yet. budget_usd").wait_for()
+    page.get_by_label("Budget").fill("")
+    page.get_by_text("No calls.").wait_for()
     for slot, system in enumerate(("175b_finetuning", "6b_verification")):
         page.locator(f'[name="variants.{slot}.file"]').set_input_files(file)
         page.locator(f'select[name="variants.{slot}.fields.output"]').select_option(f"{system}.solution")
