@@ -23,5 +23,6 @@ def bench(server_on, tmp_path_factory):
         (case,) = api.cases(api.evaluate(suite, mode="release_gate", subject=repository.subject(commit, base)))
         return {result["check"]: result for result in case["results"]}
 
-    with Runner(api, folder, *SMALL_LIMITS, "--slots", 3) as runner:
+    # With many slots, results reach the server in batches, which costs it far less.
+    with Runner(api, folder, *SMALL_LIMITS, "--slots", 12) as runner:
         yield SimpleNamespace(api=api, repository=repository, runner=runner, root=root, results=results)

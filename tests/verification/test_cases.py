@@ -95,7 +95,7 @@ def test_humaneval(bench, shared_data):
         rows = map(json.loads, (folder / f"{file}.jsonl").read_text().splitlines())
         return api.start(suite, {row["task_id"]: row[column] for row in rows})
 
-    # All at once, so that the others go on while an endless loop waits for its timeout.
+    # All at once, so that the runner never idles between them.
     started = [
         start("gpt4_reflexion", "solution"),
         start("gpt4_simple", "solution"),
