@@ -59,7 +59,7 @@ def scatter(measure: str, sides: Sequence[tuple[str, JsonObject | None, JsonObje
     for number, (name, check, figures) in enumerate(sides):
         cost = figures["cost_usd"] and 1000 * figures["cost_usd"] / figures["outputs"]
         x = cost if by == "cost" else figures["median_latency_ms"]
-        y = check and check["mean_score" if measure == "score" else "pass_rate"]
+        y = check["mean_score" if measure == "score" else "pass_rate"] if check else None
         if check and x is not None and y is not None:
             interval = check["metrics"].get("mean_score_interval") if measure == "score" else check["interval"]
             low, high = interval or (y, y)
