@@ -30,6 +30,10 @@ class Scope:
     source: str | None = None
     factory_id: str | None = None
 
+    @staticmethod
+    def from_query(actor: Actor, query: JsonObject) -> "Scope":
+        return Scope(actor, query["source"], query["factory_id"])
+
     def of_source(self, model: type[Card | Outcome | CardVerdict]) -> list[ColumnElement[bool]]:
         origin = [model.origin_key == ("" if self.source == API_SOURCE else self.source)] if self.source else []
         return [model.project_id == self.actor.project_id, *origin]

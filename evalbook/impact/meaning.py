@@ -55,13 +55,13 @@ class CardState(NamedTuple):
     latest_us: int
 
 
-def in_order(events: Iterable[Event]) -> list[Event]:
-    return sorted(events, key=lambda event: (event.occurred_us, _RANK.get(event.kind, len(KINDS)), event.outcome_id))
+def position_of(occurred_us: int, kind: str, outcome_id: str) -> tuple[int, int, str]:
+    return occurred_us, _RANK.get(kind, len(KINDS)), outcome_id
 
 
 def card_state(events: Iterable[Event]) -> CardState:
     """`events` are all those of one card, and there is at least one."""
-    every = in_order(events)
+    every = sorted(events, key=lambda event: position_of(event.occurred_us, event.kind, event.outcome_id))
     counted = [event for event in every if not event.withdrawn and event.kind in _RANK]
     declared = _standing(counted, "card_finished", "card_dropped", "reopened")
     accepted = _standing(counted, "pr_merged", "pr_reverted")

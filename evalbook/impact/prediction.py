@@ -1,4 +1,4 @@
-"""Whether a suite's gate foresees what becomes of a change. They are joined by card: a squash merge changes the hash."""
+"""Whether a gate foresees what becomes of a change. They are joined by card, as a squash merge changes the hash."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass

@@ -69,7 +69,7 @@ def _meet_a_withdrawal(same_origin: ColumnElement[bool], outcomes: Sequence[Json
 def _apply_withdrawals(same_origin: ColumnElement[bool]) -> set[str]:
     """Returns the cards that had an outcome taken back or restored."""
     withdrawals = select(Outcome.outcome_id, Outcome.withdraws).where(same_origin, Outcome.withdraws.is_not(None))
-    targets = {withdrawal: target for withdrawal, target in fetch_rows(withdrawals)}
+    targets = {row.outcome_id: row.withdraws for row in fetch_rows(withdrawals)}
     withdrawn, cards = withdrawn_ids(targets), set()
     for ids in chunks(set(targets.values()), len):
         named = select(Outcome.id, Outcome.outcome_id, Outcome.card_id, Outcome.withdrawn)

@@ -3,6 +3,7 @@ from typing import Any
 from marshmallow import ValidationError, fields, validate, validates_schema
 
 from evalbook.evaluations.schemas import Moment
+from evalbook.impact.funnel import FIGURES
 from evalbook.impact.meaning import KINDS, WITHDRAWAL
 from evalbook.rules.validation import Name, StrictSchema, Whole
 from evalbook.rules.values import JsonObject
@@ -46,7 +47,17 @@ class WindowSchema(StrictSchema):
 
 class ScopeQuery(StrictSchema):
     source = fields.String(
+        load_default=None,
         validate=validate.Regexp(r"(api|link:[0-9]{1,19})\Z", error="Must be api or link:ID."),
         metadata={"description": "`api` or `link:ID`. By default, all."},
     )
-    factory_id = ForeignId()
+    factory_id = ForeignId(load_default=None)
+
+
+class OutcomesQuery(ScopeQuery):
+    card_id = ForeignId(load_default=None)
+    kind = Name(load_default=None)
+
+
+class CardsQuery(ScopeQuery):
+    figure = fields.String(validate=validate.OneOf(FIGURES), load_default=None)

@@ -1,0 +1,1 @@
+from tests.support.peer import codebook, link_codebook  # noqa: F401
