@@ -1,0 +1,1 @@
+"""Scoring live traffic, and what people make of results."""

@@ -1,0 +1,3 @@
+from tests.targets.conftest import endpoint
+
+__all__ = ["endpoint"]
