@@ -99,6 +99,13 @@ class CardVerdict(Model):
     decided_us: Mapped[int]
 
 
+SAME_CARD = (
+    (Card.project_id == CardVerdict.project_id)
+    & (Card.origin_key == CardVerdict.origin_key)
+    & (Card.card_id == CardVerdict.card_id)
+)
+
+
 class LegacyImport(InProject):
     """Its results are seen only once it is published."""
 

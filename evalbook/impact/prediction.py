@@ -8,7 +8,7 @@ from sqlalchemy import Select, Subquery, case, func, select
 
 from evalbook.impact.funnel import Scope
 from evalbook.impact.meaning import as_microseconds, card_key
-from evalbook.impact.models import Card, CardVerdict
+from evalbook.impact.models import SAME_CARD, Card, CardVerdict
 from evalbook.impact.schemas import ForeignId
 from evalbook.impact.window import Window
 from evalbook.platform.bulk import fetch_rows, insert_if_absent
@@ -108,15 +108,10 @@ def _changes(scope: Scope, window: Window) -> Subquery:
             CardVerdict.evaluation_id.desc(),
         ),
     )
-    same_card = (
-        (Card.project_id == CardVerdict.project_id)
-        & (Card.origin_key == CardVerdict.origin_key)
-        & (Card.card_id == CardVerdict.card_id)
-    )
     query = select(
         CardVerdict.suite_id, CardVerdict.passed, Card.id.label("card"), fate.label("fate"), rank.label("rank")
     )
     # A change of which no outcome has been heard has no card to open, and is left out.
     return (
-        query.join_from(CardVerdict, Card, same_card).where(*scope.of_source(CardVerdict), *scope.of(Card)).subquery()
+        query.join_from(CardVerdict, Card, SAME_CARD).where(*scope.of_source(CardVerdict), *scope.of(Card)).subquery()
     )

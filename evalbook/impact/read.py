@@ -8,7 +8,7 @@ from sqlalchemy import Select, func, select
 from evalbook.accounts.access import Actor
 from evalbook.impact.funnel import Scope, figures
 from evalbook.impact.meaning import card_key, position_of
-from evalbook.impact.models import Card, CardVerdict, Outcome
+from evalbook.impact.models import SAME_CARD, Card, CardVerdict, Outcome
 from evalbook.impact.window import Window
 from evalbook.platform.bulk import fetch_rows
 from evalbook.platform.database import db
@@ -67,3 +67,9 @@ def card_rows_of(actor: Actor, outcomes: Sequence[Outcome]) -> dict[tuple[str, s
 
 def count_of(cards: Select[Card]) -> int:
     return db.session.scalar(cards.with_only_columns(func.count(Card.id))) or 0
+
+
+def card_of_gate(evaluation_id: int) -> Card | None:
+    """The card that a gate's subject names, once an outcome has told of it."""
+    query = select(Card).join(CardVerdict, SAME_CARD).where(CardVerdict.evaluation_id == evaluation_id)
+    return db.session.scalar(query)

@@ -39,8 +39,9 @@ def record_outcomes(actor: Actor, outcomes: Sequence[JsonObject], origin_key: st
             cards = {card_key(outcome["card_id"]) for outcome in outcomes if outcome.get("card_id")}
             if _meet_a_withdrawal(same_origin, outcomes):
                 cards |= _apply_withdrawals(same_origin)
-            for some in chunks(sorted(cards), len):
-                states = _derive(same_origin, some).items()
+            for some in chunks(cards, len):
+                # Lists go by row id, so new cards are stored oldest first.
+                states = sorted(_derive(same_origin, some).items(), key=lambda item: item[1].latest_us)
                 execute_many(_SAVE_CARD, [(actor.project_id, origin_key, card, *state) for card, state in states])
     return new
 

@@ -26,6 +26,7 @@ from evalbook.web.shell import Link, current_actor, project_blueprint, see_other
 
 blueprint = project_blueprint("impact")
 blueprint.add_app_template_filter(as_moment)
+blueprint.add_app_template_global(read.card_of_gate)
 NAVIGATION = [Link("main", 80, "Impact", "impact.index")]
 
 

@@ -1,9 +1,11 @@
 import html
 import re
+from collections import Counter
 
 import pytest
 from scipy.stats import binomtest
 
+from evalbook.impact.prediction import Prediction, Record
 from examples.codebook.outcomes import outcome, tell
 from tests.impact.gated import gate, gate_all
 from tests.peers.suites import GOOD, gate_suite
@@ -108,6 +110,8 @@ def test_a_gate_answers_for_the_changes_it_passed_and_every_figure_opens_onto_it
     assert "1 override by a person" in pages["overridden"]
     assert "&lt;b&gt;Urgent" in pages["overridden"]
     assert pages["overridden"].count("/reports/") == 2
+    report = re.search(r'href="([^"]+/reports/\d+)"', pages["reverted"])[1]
+    assert cards["reverted"] in site.text(report)
     assert "production issue Withdrawn" in words(pages["held"])
     assert "takes back mistake" in words(pages["held"])
     assert "takes back mistake" in words(site.text("impact/events"))
@@ -132,3 +136,14 @@ def test_the_ends_of_time_break_no_page(api, site):
     cards = [f"impact/cards/{card['id']}" for card in api.list("impact/cards")]
     for path in ["impact?period=day", "impact/cards", "impact/cards?start=9999-12-31", "impact/events", *cards]:
         assert site.get(path).status_code == 200, path
+
+
+def test_a_gate_is_said_to_predict_or_mislead_only_where_the_intervals_part():
+    def conclusion(passed, not_passed):
+        records = (Record(Counter(harmed=harmed, held=held)) for harmed, held in (passed, not_passed))
+        return Prediction(1, "Suite", *records).conclusion
+
+    assert conclusion((2, 98), (10, 10)) == "predicts"
+    assert conclusion((10, 10), (2, 98)) == "misleads"
+    assert conclusion((0, 3), (2, 1)) == "no_clear_difference"
+    assert conclusion((0, 100), (0, 0)) == "nothing_to_compare"

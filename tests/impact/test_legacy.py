@@ -1,7 +1,10 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from io import BytesIO
 
 import pytest
+from openpyxl import Workbook
 
 from tests.impact.gated import gate, gate_all
 from tests.peers.suites import GOOD, gate_suite
@@ -122,3 +125,16 @@ def test_a_refused_upload_says_why_on_the_page(site):
     assert "l.csv, line 2" in refused.text
     assert 'aria-invalid="true"' in refused.text
     assert 'type="file"' not in site.as_role("viewer").text("impact/legacy")
+
+
+def test_a_workbooks_numbers_and_dates_are_read_as_typed(api):
+    workbook, content = Workbook(), BytesIO()
+    workbook.active.append(
+        ["scorer", "min", "max", "pass_at", "lower_is_better", "id", "subject", "score", "scored_at"]
+    )
+    workbook.active.append(["risk", 0, 1, 0.5, True, 7, 880, 0, date(2026, 10, 15)])
+    workbook.save(content)
+    assert api.upload("legacy/imports", ("legacy.xlsx", content.getvalue())).ok
+    (result,) = stored(api)["risk"][1]
+    assert [result[name] for name in ("id", "subject", "score", "status")] == ["7", "880", 0, "pass"]
+    assert result["scored_at"] == "2026-10-15T00:00:00Z"
