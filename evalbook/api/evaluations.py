@@ -24,6 +24,7 @@ from evalbook.rules.validation import Name, Whole
 from evalbook.rules.values import JsonObject
 from evalbook.suites.read import get_suite_version
 from evalbook.suites.schemas import VersionReference
+from evalbook.targets.budgets import create_budget
 
 _FILES = {"file": "Instead of `outputs`: a file of them, joined to the examples by id or by order."}
 
@@ -63,6 +64,7 @@ class NewEvaluation(AdmissionSchema, NewOutputs):
         },
     )
     binding_id = Whole(load_default=None)
+    budget_usd = fields.Float(load_default=None, metadata={"description": "The most that its judges may cost."})
     trace_ids = fields.List(Name(), load_default=None)
 
 
@@ -168,6 +170,8 @@ def create_evaluation(actor: Actor, body: JsonObject) -> Evaluation:
     suite, key = body.pop("suite"), idempotency_key()
     version = get_suite_version(actor, suite["id"], suite["version"])
     digest, outputs, baseline = key and request_digest(), _take_batch(body), body.pop("baseline")
+    if (budget_usd := body.pop("budget_usd")) is not None:
+        body["settings"] = {"budget_id": create_budget(actor, budget_usd).id}
     admission = Admission(version=version, outputs=outputs, idempotency_key=key, request_digest=digest, **body)
     return admit_evaluation(actor, with_baseline(actor, admission, baseline))
 

@@ -2,5 +2,6 @@
 
 from evalbook.client.client import Client
 from evalbook.client.multipart import Upload
+from evalbook.rules.refusal import Refusal
 
-__all__ = ["Client", "Upload"]
+__all__ = ["Client", "Refusal", "Upload"]

@@ -9,20 +9,23 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from evalbook.datasets.models import DatasetVersion, Example, ExampleOutput
+from evalbook.evaluations.input_order import DatasetInputs, mark_of
 from evalbook.files.fields import OUTPUT_FIELDS, FieldMap, MappedTable
+from evalbook.files.names import suggested_fields
 from evalbook.files.records import Records, encode_field, read_amount, read_repeat
 from evalbook.files.table import Table, bad_file
 from evalbook.platform.bulk import CHUNK_ROWS, chunks, fetch_rows
 from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import text_id
-from evalbook.rules.values import Json, JsonObject
+from evalbook.rules.values import Json, JsonObject, encode
 from evalbook.traces.spans import MAX_ID_CHARACTERS, is_id, normal_id
 
-OUTPUT_KEYS = frozenset({"example_id", "trace_id", *OUTPUT_FIELDS}) - {"id"}
+OUTPUT_KEYS = frozenset({"example_id", "trace_id", "error", *OUTPUT_FIELDS}) - {"id"}
 _IN_MEMORY_BYTES = 16_000_000
 # A guess at what a trace will add, which keeps a chunk to some hundred of them.
 _TRACE_CHARACTERS = 20_000
+_LONGEST_ERROR = 4_000
 
 
 class SubmittedOutput(NamedTuple):
@@ -33,20 +36,26 @@ class SubmittedOutput(NamedTuple):
     values: tuple[str, str | None, float | None, str | None, float | None] | None
     # The trace to read the output from. Other values that were given replace the trace's.
     trace_id: str | None = None
+    # As JSON: why there is no output.
+    error_json: str | None = None
+    # For a file that repeats its inputs: the `mark_of` this row's.
+    input_mark: int | None = None
 
     def size(self) -> int:
         if self.trace_id:
             return _TRACE_CHARACTERS
-        return len(self.values[0]) + len(self.values[1] or "") if self.values else 0
+        return len(self.values[0]) + len(self.values[1] or "") + len(self.error_json or "") if self.values else 0
 
 
 class OutputBatch:
     """Waits in a temporary file, because how to join and count repeats depends on all of its rows."""
 
-    def __init__(self, records: Records, rows: Iterable[SubmittedOutput], *, keyed: bool = False) -> None:
+    def __init__(
+        self, records: Records, rows: Iterable[SubmittedOutput], *, keyed: bool = False, input_column: str | None = None
+    ) -> None:
         """The rows of a `keyed` batch already name their examples."""
         self.records = records
-        self._keyed = keyed
+        self._keyed, self._input_column = keyed, input_column
         self._spool = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._chunk_bytes: list[int] = []
         self._rows_of_repeat: Counter[int] = Counter()
@@ -77,12 +86,32 @@ class OutputBatch:
             raise invalid_field("outputs", "This suite has no dataset, so outputs have no examples to belong to.")
         by_order = self._choose_order(dataset)
         seen: Counter[int] = Counter()
+        inputs = DatasetInputs(dataset, self._input_column)
         for chunk in self._chunks():
             if by_order:
-                chunk = _with_keys_by_order(chunk, dataset, seen)
+                positions = _next_positions(chunk, seen)
+                self._require_own_inputs(chunk, positions, inputs)
+                chunk = _with_keys_at(chunk, positions, dataset)
+            elif self._input_column and not dataset.has_own_ids:
+                # Row numbers for ids are only an order too.
+                self._require_own_inputs(chunk, [int(row.key or "") for row in chunk], inputs)
             if self._repeat_shift:
                 chunk = [row._replace(repeat=row.repeat + 1) for row in chunk]
             yield [row for row in chunk if row.values]
+
+    def _require_own_inputs(self, chunk: list[SubmittedOutput], positions: list[int], inputs: DatasetInputs) -> None:
+        marked = [
+            (row.number, position, row.input_mark)
+            for row, position in zip(chunk, positions, strict=True)
+            if row.input_mark is not None
+        ]
+        if marked and (found := inputs.misplaced([row[1:] for row in marked])):
+            number, position, _ = marked[found[0]]
+            problem = (
+                f"its “{self._input_column}” is that of the dataset's example {found[1]:,}, but by order it belongs "
+                f"to example {position:,}. Put the outputs in the dataset's order, or give both files an id column"
+            )
+            raise self.records.refusal(number, problem, "OUTPUTS_DO_NOT_LINE_UP")
 
     def _chunks(self) -> Iterator[list[SubmittedOutput]]:
         self._spool.seek(0)
@@ -111,13 +140,15 @@ class OutputBatch:
         return all(key.isdecimal() and 1 <= int(key) <= dataset.example_count for key in keys)
 
 
-def _with_keys_by_order(
-    chunk: list[SubmittedOutput], dataset: DatasetVersion, seen: Counter[int]
-) -> list[SubmittedOutput]:
+def _next_positions(chunk: list[SubmittedOutput], seen: Counter[int]) -> list[int]:
     positions = []
     for row in chunk:
         seen[row.repeat] += 1
         positions.append(seen[row.repeat])
+    return positions
+
+
+def _with_keys_at(chunk: list[SubmittedOutput], positions: list[int], dataset: DatasetVersion) -> list[SubmittedOutput]:
     query = select(Example.position, Example.key).filter_by(version_id=dataset.id)
     keys = {row[0]: row[1] for row in fetch_rows(query.where(Example.position.in_(positions)))}
     return [row._replace(key=keys[position]) for row, position in zip(chunk, positions, strict=True)]
@@ -131,7 +162,9 @@ def batch_from_request(outputs: list[Json]) -> OutputBatch:
 def batch_from_table(table: Table, fields: FieldMap) -> OutputBatch:
     mapped = MappedTable(table, OUTPUT_FIELDS, fields)
     records = Records.from_table(mapped)
-    batch = OutputBatch(records, _read(records)) if "output" in mapped.mapping else None
+    taken = mapped.mapping.values()
+    column = suggested_fields(name for name in table.columns if name not in taken)["input"]
+    batch = OutputBatch(records, _read(records, column), input_column=column) if "output" in mapped.mapping else None
     if batch and batch.is_empty:
         raise bad_file(table.name, "it has a header but no rows")
     if batch is None or not batch.outputs:
@@ -162,19 +195,22 @@ def batch_from_dataset(dataset: DatasetVersion) -> OutputBatch:
     return OutputBatch(Records((), lambda position: f"Example {position:,}", frozenset(), notes), rows, keyed=True)
 
 
-def _read(records: Records) -> Iterator[SubmittedOutput]:
+def _read(records: Records, input_column: str | None = None) -> Iterator[SubmittedOutput]:
     for count, (number, record) in enumerate(records.rows, 1):
         try:
             if count > MAX_ROWS:
                 raise ValueError(f"a batch may have at most {MAX_ROWS:,} outputs")
-            yield _submitted_output(number, record, from_file=records.mapped is not None)
+            row = _submitted_output(number, record, from_file=records.mapped is not None)
+            own_input = record["metadata"].get(input_column) if input_column else None
+            yield row if own_input in (None, "") else row._replace(input_mark=mark_of(own_input))
         except ValueError as error:
             raise records.refusal(number, str(error)) from None
 
 
 def _submitted_output(number: int, record: JsonObject, *, from_file: bool) -> SubmittedOutput:
     trace_id = None if from_file else _read_trace_id(record)
-    for name in () if from_file else ("example_id", "trace_id" if trace_id else "output"):
+    error = None if from_file else _read_error(record)
+    for name in () if from_file else ("example_id", "trace_id" if trace_id else "error" if error else "output"):
         if name not in record:
             raise ValueError(f"{name} is missing")
     key = record.get("id" if from_file else "example_id")
@@ -190,9 +226,21 @@ def _submitted_output(number: int, record: JsonObject, *, from_file: bool) -> Su
         number,
         None if from_file and key in (None, "") else text_id(key),
         1 if repeat is None else repeat,
-        values if trace_id or "output" in record else None,
+        values if trace_id or error or "output" in record else None,
         trace_id,
+        error,
     )
+
+
+def _read_error(record: JsonObject) -> str | None:
+    error = record.get("error")
+    if error is None:
+        return None
+    if not (isinstance(error, str) and error.strip()):
+        raise ValueError("error must be text that says what went wrong")
+    if record.get("output") is not None or record.get("trace_id") is not None:
+        raise ValueError("give an error or an output, not both")
+    return encode(error[:_LONGEST_ERROR])
 
 
 def _read_trace_id(record: JsonObject) -> str | None:

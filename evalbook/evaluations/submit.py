@@ -95,7 +95,7 @@ def _new_rows(
     evaluation: Evaluation, batch: OutputBatch, chunk: list[SubmittedOutput], staged_id: int
 ) -> list[tuple[Any, ...]]:
     found = fetch_rows(
-        select(Case.key, Case.repeat, Case.id, Output.source_json, *OUTPUT_VALUES[:5])
+        select(Case.key, Case.repeat, Case.id, Output.source_json, *OUTPUT_VALUES[:5], Output.problem_reason_json)
         .outerjoin(Output)
         .where(Case.evaluation_id == evaluation.id, Case.kind == "example")
         .where(Case.key.in_({row.key or "" for row in chunk}), Case.repeat.in_({row.repeat for row in chunk}))
@@ -107,12 +107,15 @@ def _new_rows(
         if (row.key, row.repeat) not in cases:
             raise batch.records.refusal(row.number, _why_unknown(evaluation, row), "UNKNOWN_CASE")
         case_id, earlier_trace_id, earlier = cases[row.key, row.repeat]
-        if earlier[0] is None and earlier_trace_id is None:
-            cases[row.key, row.repeat] = (case_id, row.trace_id, row.values)
+        given = (None, *row.values[1:], row.error_json) if row.error_json else (*row.values, None)
+        if earlier[0] is None and earlier[-1] is None and earlier_trace_id is None:
+            cases[row.key, row.repeat] = (case_id, row.trace_id, given)
             output = from_trace(row) if row.trace_id else row.values + _AS_REPORTED
+            if row.error_json:
+                output = StoredOutput(None, *row.values[1:], problem="error", problem_reason_json=row.error_json)
             rows.append((case_id, staged_id, "existing_outputs", row.trace_id, *output))
         # A trace may have grown or been erased since, and naming it again is still the same output.
-        elif earlier_trace_id != row.trace_id or not (row.trace_id or all(map(_is_same, earlier, row.values))):
+        elif earlier_trace_id != row.trace_id or not (row.trace_id or all(map(_is_same, earlier, given))):
             problem = f"example {excerpt(row.key)} already has a different output for repeat {row.repeat}"
             raise batch.records.refusal(row.number, problem, "OUTPUT_CONFLICT", 409)
     if rows:

@@ -1,5 +1,6 @@
 """A run with no server: the API's routes and jobs, inside this process, on the data folder."""
 
+import fcntl
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,10 +21,12 @@ from evalbook.client.shapes import Evaluation
 from evalbook.client.transport import Transport
 from evalbook.evaluations.leases import MOST_INTERRUPTIONS, release_lease
 from evalbook.evaluations.models import Lease
+from evalbook.library.borrowed_targets import delete_unneeded_targets, pause_calls
 from evalbook.library.place import Place
 from evalbook.platform.database import db
 from evalbook.platform.settings import Settings
 from evalbook.rules.validation import load
+from evalbook.targets.models import ModelConnection
 from evalbook.verification.runners import register_runner, revoke_runner
 from evalbook.verification.tasks import take_back_expired
 
@@ -34,11 +37,14 @@ _NO_ADDRESS = "http://localhost"
 
 
 class DataFolder(Place):
-    activates_versions = True
+    activates_versions = calls_targets = True
 
     def __init__(self, project: str | None, *, unisolated: bool = False) -> None:
         name = load(NameSchema(), {"name": DEFAULT_PROJECT if project is None else project})["name"]
-        self._app = create_api_app(replace(Settings.from_environment(), redis_url=None))
+        # It acts as its user, and may reach what the user's suite file names.
+        settings = replace(Settings.from_environment(), redis_url=None, allow_hosts=("*",))
+        self._targets_lock = settings.data_dir / "targets.lock"
+        self._app = create_api_app(settings)
         with self._app.app_context():
             self._actor = operator_as_actor(ensure_project(name), "the command line")
         self._adapter = InProcessAdapter(self._app, {LOCAL_ACTOR: self._actor})
@@ -73,6 +79,30 @@ class DataFolder(Place):
         finally:
             with self._app.app_context():
                 revoke_runner(self._actor, runner_id)
+
+    @contextmanager
+    def saving_targets(self, *, needed: bool) -> Iterator[None]:
+        """Or a run beside this one could delete them, or put its own model under the same name."""
+        with self._targets_lock.open("a") as lock:
+            if needed:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def is_borrowed(self, model_id: int) -> bool:
+        with self._app.app_context():
+            return self._actor.get(ModelConnection, model_id).created_by == self._actor.name
+
+    def forget_targets(self) -> None:
+        with self.saving_targets(needed=True), self._app.app_context():
+            delete_unneeded_targets(self._actor)
+
+    def conclude(self, experiment_id: int) -> None:
+        with self._app.app_context():
+            import_module("evalbook.jobs.experiments").conclude_experiment(experiment_id)
+
+    def pause(self, evaluation_ids: list[int]) -> None:
+        with self._app.app_context():
+            pause_calls(evaluation_ids)
 
     def link(self, evaluation: Evaluation) -> None:
         return None

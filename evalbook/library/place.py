@@ -14,6 +14,8 @@ class Place:
     """A server. Its admins choose the active versions, and its sweeper keeps evaluations moving."""
 
     activates_versions = False
+    # A server cannot reach a pull request's own localhost, and must not be given its secrets.
+    calls_targets = False
 
     def __init__(self, client: Client, transport: Transport) -> None:
         self.client, self._transport = client, transport
@@ -38,6 +40,23 @@ class Place:
     def executing_commands(self, evaluation_id: int) -> AbstractContextManager[None]:
         """A server has runners of its own."""
         return nullcontext()
+
+    def saving_targets(self, *, needed: bool) -> AbstractContextManager[None]:
+        """Held from saving a run's bindings and models until its evaluations have copied them."""
+        return nullcontext()
+
+    def is_borrowed(self, model_id: int) -> bool:
+        """Whether a model connection is there only for runs, so that a run may change it."""
+        return False
+
+    def forget_targets(self) -> None:
+        """Called when a run has ended."""
+
+    def conclude(self, experiment_id: int) -> None:
+        """Called when all of an experiment's evaluations have ended."""
+
+    def pause(self, evaluation_ids: list[int]) -> None:
+        """Called before leaving evaluations unfinished. A server goes on with the calls that are its own."""
 
 
 def open_place(project: str | None, *, unisolated: bool = False) -> Place:

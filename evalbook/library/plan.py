@@ -1,8 +1,10 @@
 """What a run will send, worked out from its suite file and options before anything is stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from evalbook.client import Upload
 from evalbook.files.table import Source, bad_file
@@ -49,6 +51,31 @@ class FileSource:
 
 
 @dataclass
+class Variant:
+    """Where outputs come from: a file, a target or, with neither, the dataset."""
+
+    name: str
+    outputs: FileSource | None = None
+    # As a suite file has it, with `${env:NAME}` still in place.
+    target: JsonObject | None = None
+    # The function that a `python` target names.
+    function: Callable[..., Any] | None = None
+    # Its place in the suite file, for messages.
+    field: str = "target"
+
+    def identity(self) -> Json:
+        """What changes when this is no longer the same source."""
+        if self.outputs:
+            facts = self.outputs.paths["file"].stat()
+            return [self.name, self.outputs.options(), facts.st_size, facts.st_mtime_ns]
+        if self.target and "url" in self.target:
+            from evalbook.library.environment import filled_url
+
+            return [self.name, self.target, filled_url(self.target["url"], f"{self.field}.url").partition("?")[0]]
+        return [self.name, self.target]
+
+
+@dataclass
 class Plan:
     suite_name: str
     # The suite as the API takes it, less its dataset. None to run the stored suite.
@@ -57,21 +84,39 @@ class Plan:
     dataset_version: int | None = None
     dataset: FileSource | None = None
     outputs: FileSource | None = None
+    # Instead of `outputs`. A suite file's `target` is one variant.
+    variants: list[Variant] = field(default_factory=list)
+    models: dict[str, JsonObject] = field(default_factory=dict)
+    repeats: int | None = None
+    budget_usd: float | None = None
+    # An evaluation's id, `label:NAME`, or a bundle.
+    baseline: int | str | Path | None = None
+
+    def output_files(self) -> list[FileSource]:
+        return [source for source in (self.outputs, *(variant.outputs for variant in self.variants)) if source]
 
     def paths(self) -> list[Path]:
-        return [path for source in (self.dataset, self.outputs) if source for path in source.paths.values()]
+        return [path for source in (self.dataset, *self.output_files()) if source for path in source.paths.values()]
 
 
 def plan_from_file(path: Path) -> Plan:
-    from evalbook.suites.file import MAX_SUITE_FILE_BYTES, read_suite_file
+    from evalbook.suites.file import MAX_SUITE_FILE_BYTES, read_suite_and_run
 
     try:
         with path.open("rb") as file:
-            definition = read_suite_file(file.read(MAX_SUITE_FILE_BYTES + 1), str(path))
+            definition, run = read_suite_and_run(file.read(MAX_SUITE_FILE_BYTES + 1), str(path))
     except OSError as error:
         raise bad_file(str(path), str(error.strerror)) from None
-    dataset, outputs = definition.pop("dataset"), definition.pop("outputs")
+    dataset, outputs = definition.pop("dataset"), run["outputs"]
     plan = Plan(definition["name"], definition, outputs=outputs and FileSource.described_by(outputs, path.parent))
+    plan.models, plan.repeats, plan.budget_usd = run["models"], run["repeats"], run["budget_usd"]
+    if target := run["target"]:
+        plan.variants = [Variant(target.get("model", plan.suite_name), target=target)]
+    for number, variant in enumerate(run["variants"] or ()):
+        source = (
+            FileSource.described_by(variant["outputs"], path.parent) if "path" in variant.get("outputs", ()) else None
+        )
+        plan.variants.append(Variant(variant["name"], source, variant.get("target"), field=f"variants.{number}"))
     if dataset:
         plan.dataset_name, plan.dataset_version = dataset.get("name", plan.suite_name), dataset.get("version")
         source = FileSource.described_by(dataset, path.parent)
@@ -85,9 +130,15 @@ def plan_from_file(path: Path) -> Plan:
 
 def choose_outputs(plan: Plan, file: Path | None, column: str | None) -> None:
     """Apply --outputs and --output-field, and make sure that every file can be read."""
+    if len(plan.variants) > 1 and (file or column is not None):
+        raise invalid_field("variants", "Each has outputs of its own, so --outputs and --output-field do not apply.")
     if file:
-        plan.outputs = plan.outputs or FileSource()
+        plan.outputs, plan.variants = plan.outputs or FileSource(), []
         plan.outputs.paths = {"file": file}
+    elif plan.variants:
+        if column is not None:
+            raise Refusal("NO_OUTPUTS", "--output-field names a column of a file. Give --outputs FILE too.")
+        plan.outputs = None
     if plan.outputs and not plan.outputs.paths:
         raise Refusal("NO_OUTPUTS", "The suite file's `outputs` has no path. Add one, or give --outputs FILE.")
     if column is not None:
@@ -97,8 +148,27 @@ def choose_outputs(plan: Plan, file: Path | None, column: str | None) -> None:
         source.fields["output"] = column
     for path in plan.paths():
         Upload.of(path)
-    if plan.outputs and plan.dataset:
-        _share_columns(plan.outputs, plan.dataset)
+    for outputs in plan.output_files() if plan.dataset else ():
+        assert plan.dataset
+        _share_columns(outputs, plan.dataset)
+
+
+def import_functions(plan: Plan, folder: Path) -> None:
+    """This runs the user's code, so it comes after all that can be refused without."""
+    for variant in plan.variants:
+        if variant.target and "python" in variant.target:
+            from evalbook.library.own_targets import import_function
+
+            variant.function = import_function(variant.target["python"], folder, f"{variant.field}.python")
+
+
+def read_baseline(given: str) -> int | str | Path:
+    """An evaluation's id, `label:NAME`, or else the path of a bundle."""
+    if not given.strip():
+        raise invalid_field("--baseline", "This is empty. Give a bundle, an evaluation's id or label:NAME.")
+    if given.isascii() and given.isdecimal() and len(given) < 20:
+        return int(given)
+    return given if given.startswith("label:") else Path(given)
 
 
 def _share_columns(outputs: FileSource, dataset: FileSource) -> None:

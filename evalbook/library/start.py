@@ -1,15 +1,15 @@
-"""Storing a plan's dataset and suite, unless they are there already, and starting its evaluation."""
+"""Storing a plan's dataset and suite, unless they are there already."""
 
 from evalbook.client import Client
-from evalbook.client.shapes import Dataset, Evaluation, Suite
+from evalbook.client.shapes import Dataset, Suite
 from evalbook.library.place import Place
 from evalbook.library.plan import Plan
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import JsonObject, excerpt
 
 
-def start_evaluation(place: Place, plan: Plan, admission: JsonObject) -> tuple[Evaluation, list[str]]:
-    """Returns the evaluation, and notes on what was decided before it."""
+def pin_suite(place: Place, plan: Plan, admission: JsonObject) -> tuple[Suite, list[str]]:
+    """Returns the version to run, and notes on what was decided."""
     client, notes = place.client, []
     # Asked first, so that a wrong address or key is found before a large upload.
     suite = client.find_suite(plan.suite_name)
@@ -29,9 +29,7 @@ def start_evaluation(place: Place, plan: Plan, admission: JsonObject) -> tuple[E
         raise _unknown("suite", plan.suite_name)
     if any(check.get("scorer") == "command" for check in suite["checks"]):
         place.expect_commands()
-    if plan.outputs is None:
-        return client.start_evaluation(suite, **admission), notes
-    return client.start_evaluation(suite, plan.outputs.uploads()["file"], **admission, **plan.outputs.options()), notes
+    return suite, notes
 
 
 def _dataset(client: Client, plan: Plan) -> Dataset | None:
@@ -58,14 +56,23 @@ def _publish(client: Client, existing: Suite | None, definition: JsonObject) -> 
 def _require_outputs(plan: Plan, checks: list[JsonObject], dataset: Dataset | None, admission: JsonObject) -> None:
     """The API would wait for batches, and nobody is going to send any."""
     is_commit = admission["subject"].get("kind") == "repository_change"
-    if plan.outputs or is_commit or all(check.get("scope") == "subject" for check in checks):
+    if is_commit and any(variant.target for variant in plan.variants):
+        raise Refusal("INVALID", "A commit is checked by commands, so the suite file cannot have a target.")
+    if (
+        plan.outputs
+        or (plan.variants and dataset)
+        or is_commit
+        or all(check.get("scope") == "subject" for check in checks)
+    ):
         return
     if dataset is None:
         problem = "The suite has checks of examples, but no dataset. Add one."
     elif admission["mode"] == "release_gate":
         problem = "A release gate never takes its outputs from the dataset. Give --outputs FILE."
     elif not dataset["outputs"]:
-        problem = "There are no outputs to score. Give --outputs FILE, or name the dataset's column with them."
+        problem = (
+            "There are no outputs to score. Give --outputs FILE or a target, or name the dataset's column with them."
+        )
     else:
         return
     raise Refusal("NO_OUTPUTS", problem)

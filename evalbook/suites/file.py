@@ -7,21 +7,16 @@ from typing import Any
 import yaml
 from marshmallow import ValidationError, fields, validates_schema
 
-from evalbook.files.fields import EXAMPLE_FIELDS, OUTPUT_FIELDS, FieldMapField
+from evalbook.files.fields import EXAMPLE_FIELDS, FieldMapField
 from evalbook.rules.refusal import Refusal
-from evalbook.rules.validation import Name, StrictSchema, Whole, load
+from evalbook.rules.validation import Name, Whole, load
 from evalbook.rules.values import JsonObject
 from evalbook.suites.models import DEFAULT_GATE_EXPIRY_DAYS, SuiteVersion
+from evalbook.suites.run_schemas import FileReference, RunSchema
 from evalbook.suites.schemas import SuiteSchema
 
 MAX_SUITE_FILE_BYTES = 1_000_000
 _MOST_VALUES = 200_000
-
-
-class FileReference(StrictSchema):
-    path = Name(max_length=4_000)
-    sheet = Name()
-    encoding = Name()
 
 
 class DatasetSource(FileReference):
@@ -40,13 +35,8 @@ class DatasetSource(FileReference):
             raise ValidationError("Give a path, files, or the name of a stored dataset.")
 
 
-class OutputsSource(FileReference):
-    field_map = FieldMapField(OUTPUT_FIELDS, data_key="fields", load_default=dict)
-
-
-class SuiteFileSchema(SuiteSchema):
+class SuiteFileSchema(RunSchema, SuiteSchema):
     dataset = fields.Nested(DatasetSource, load_default=None)
-    outputs = fields.Nested(OutputsSource, load_default=None)
 
 
 class _Loader(yaml.SafeLoader):
@@ -129,12 +119,18 @@ def _plain(value: Any, allowance: Any) -> Any:
 
 
 def read_suite_file(content: bytes | str, name: str) -> JsonObject:
+    """Only the suite. What the file says about running it is checked and left out."""
+    return read_suite_and_run(content, name)[0]
+
+
+def read_suite_and_run(content: bytes | str, name: str) -> tuple[JsonObject, JsonObject]:
     parsed = parse_yaml(content, name)
     try:
         definition: JsonObject = load(SuiteFileSchema(), parsed)
     except Refusal as refusal:
         raise Refusal(refusal.code, f"{name}: {refusal.message}", fields=refusal.fields) from None
-    return definition
+    run = {key: definition.pop(key) for key in RunSchema().fields}
+    return definition, run
 
 
 def write_yaml(value: Any) -> str:

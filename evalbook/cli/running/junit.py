@@ -5,7 +5,7 @@ A test is a check, not a case: a check that needs 35% passes with most of its ca
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalbook.library.outcome import Outcome, count_not_passed, describe_rate, describe_threshold
+from evalbook.library.outcome import Outcome, Outcomes, count_not_passed, describe_rate, describe_threshold
 from evalbook.library.text import one_line
 from evalbook.rules.values import JsonObject
 from evalbook.rules.verdicts import describe_counts
@@ -13,9 +13,19 @@ from evalbook.rules.verdicts import describe_counts
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit_xml(outcome: Outcome) -> bytes:
-    name = one_line(outcome.evaluation["suite"]["name"])
+def junit_xml(outcomes: Outcomes) -> bytes:
     root = Element("testsuites", name="EvalBook")
+    for outcome in outcomes.judged:
+        _add_suite(root, outcome)
+    for element in (root, *root):
+        element.attrib |= {total: str(len(element.findall(f".//{tag}"))) for total, tag in _TOTALS.items()}
+    indent(root)
+    document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return document + b"\n"
+
+
+def _add_suite(root: Element, outcome: Outcome) -> None:
+    name = outcome.title
     suite = SubElement(root, "testsuite", name=name)
     for check in outcome.report["body"]["checks"]:
         test = SubElement(suite, "testcase", classname=name, name=one_line(check["id"]), time="0")
@@ -24,11 +34,6 @@ def junit_xml(outcome: Outcome) -> bytes:
         # No check is to blame: the evaluation was cut short, requires nothing, or its report is not current.
         test = SubElement(suite, "testcase", classname="EvalBook", name="verdict", time="0")
         _conclude(test, outcome.verdict, outcome.sentence, one_line(outcome.sentence, 1_000), required=True)
-    for element in (root, suite):
-        element.attrib |= {total: str(len(suite.findall(f".//{tag}"))) for total, tag in _TOTALS.items()}
-    indent(root)
-    document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
-    return document + b"\n"
 
 
 def _conclude(test: Element, status: str, reason: str, details: str, *, required: bool) -> None:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from evalbook.library.outcome import Outcome, describe_rate, describe_threshold
+from evalbook.library.outcome import Outcome, Outcomes, describe_rate, describe_threshold
 from evalbook.library.text import one_line
 from evalbook.rules.verdicts import describe_counts
 
 # With these, the whole stays below the 65,536 characters of a GitHub comment.
-_MOST_CHECKS, _MOST_FAILURES, _MOST_NOTES = 40, 10, 10
+_MOST_CHECKS, _MOST_FAILURES, _MOST_NOTES, _MOST_FINDINGS = 40, 10, 10, 20
+_MOST_CHARACTERS = 65_000
 _ICONS = {"pass": "✅", "fail": "❌"}
 # Words and punctuation that form no link, reference or emoji.
 _PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;%']|[.:](?= |$)|\.(?=[0-9]))*")
+_OWN_WORDING = re.compile(r"(?:[A-Za-z0-9 ,;%'()−^]|[.:](?= |$)|\.(?=[0-9]))*")
 
 
 def _code(text: str) -> str:
@@ -34,10 +36,27 @@ def _sentence(outcome: Outcome) -> str:
     return "".join(_code(part[1:-1]) if index % 2 else _prose(part) for index, part in enumerate(parts))
 
 
-def _lines(outcome: Outcome) -> Iterator[str]:
+def _finding(text: str) -> str:
+    """EvalBook's own wording, but for a variant's name at its start."""
+    return text if _OWN_WORDING.fullmatch(text) else _code(text)
+
+
+def _lines(outcomes: Outcomes) -> Iterator[str]:
+    outcome = outcomes.deciding
     evaluation, suite = outcome.evaluation, outcome.evaluation["suite"]
-    yield f"### {_icon(outcome.verdict)} EvalBook: {_code(one_line(suite['name']))}\n"
+    yield f"### {_icon(outcome.verdict)} EvalBook: {_code(outcome.title)}\n"
     yield f"{_sentence(outcome)}\n"
+    if outcome.variant:
+        yield (
+            f"Baseline: {_code(one_line(outcomes.each[0].variant or '', 100))}. "
+            + ", ".join(
+                f"{_code(one_line(one.variant or '', 100))}: {_icon(one.verdict)} {one.verdict}"
+                for one in outcomes.judged
+            )
+            + ".\n"
+        )
+    if findings := outcomes.findings[:_MOST_FINDINGS]:
+        yield "".join(f"- {_code(check)}: {_finding(finding)}\n" for check, finding in findings)
     yield "| Check | Status | Results | Pass rate | Needs |\n|---|---|---|---|---|"
     for check in outcome.checks[:_MOST_CHECKS]:
         # Renderers disagree on how a bar is escaped in a cell's code span, so a broken bar stands for it.
@@ -46,8 +65,8 @@ def _lines(outcome: Outcome) -> Iterator[str]:
         yield f"| {name} | {_icon(status)} {status} | {' | '.join(figures).replace('<', '&lt;')} |"
     if len(outcome.checks) > _MOST_CHECKS:
         yield f"\nThe report has {len(outcome.checks) - _MOST_CHECKS} more."
-    if failures := outcome.first_failures(_MOST_FAILURES):
-        yield "\n**First results that did not pass**\n"
+    for heading, failures in outcome.listed(_MOST_FAILURES):
+        yield f"\n**{heading}**\n"
         for failure in failures:
             yield f"- {failure.status}: {_code(failure.check)}, example {_code(failure.case)}: {_code(failure.reason)}"
     name = f"Evaluation {evaluation['id']}"
@@ -56,5 +75,7 @@ def _lines(outcome: Outcome) -> Iterator[str]:
     yield f"\n{name}, suite version {suite['version']}.{notes}"
 
 
-def markdown_summary(outcome: Outcome) -> bytes:
-    return "".join(f"{line}\n" for line in _lines(outcome)).encode()
+def markdown_summary(outcomes: Outcomes) -> bytes:
+    text = "".join(f"{line}\n" for line in _lines(outcomes))
+    # Cut between lines, so that no code span is left open.
+    return text[: text.rfind("\n", 0, _MOST_CHARACTERS) + 1].encode()

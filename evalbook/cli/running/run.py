@@ -2,6 +2,8 @@
 
 import json
 import signal
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +12,22 @@ import click
 from evalbook.cli.running.artifacts import clear_artifacts, write_artifact
 from evalbook.cli.running.junit import junit_xml
 from evalbook.cli.running.markdown import markdown_summary
+from evalbook.cli.running.progress import progress_bar
 from evalbook.cli.running.terminal import summary_lines
-from evalbook.cli.running.wait import wait_or_cancel
-from evalbook.library.outcome import EXIT_CODES, Outcome
+from evalbook.client import Client, Upload
+from evalbook.library.outcome import EXIT_CODES
 from evalbook.library.place import open_place
-from evalbook.library.plan import Plan, choose_outputs, commit_subject, plan_from_file, read_subject
-from evalbook.library.start import start_evaluation
+from evalbook.library.plan import (
+    Plan,
+    choose_outputs,
+    commit_subject,
+    import_functions,
+    plan_from_file,
+    read_baseline,
+    read_subject,
+)
+from evalbook.library.run import Paused, Run
+from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject
 
 
@@ -32,15 +44,18 @@ class RunOptions:
     unisolated: bool
     subject: tuple[str, ...]
     label: str | None
+    baseline: str | None
+    resume: bool
     project: str | None
     as_json: bool
     junit: Path | None
     markdown: Path | None
+    html: Path | None
     bundle: Path | None
     public_key: Path | None
 
     def artifacts(self) -> dict[str, Path]:
-        paths = {"--junit": self.junit, "--markdown": self.markdown}
+        paths = {"--junit": self.junit, "--markdown": self.markdown, "--html": self.html}
         paths |= {"--bundle": self.bundle, "--public-key": self.public_key}
         return {option: path for option, path in paths.items() if path}
 
@@ -51,25 +66,40 @@ def run(options: RunOptions) -> int:
     plan = _plan(options)
     admission = _admission(options)
     place = open_place(options.project, unisolated=options.unisolated)
-    client = place.client
-    evaluation, notes = start_evaluation(place, plan, admission)
-    with place.executing_commands(evaluation["id"]):
-        evaluation = wait_or_cancel(place, evaluation)
-    if options.bundle:
-        write_artifact(options.bundle, client.bundle(evaluation["id"]))
-    if options.public_key:
-        write_artifact(options.public_key, [client.public_key()])
-    # Read after the downloads, so that its status is as fresh as it can be.
-    report = client.report(evaluation["id"])
-    notes = list(dict.fromkeys(notes + evaluation["notes"]))
-    outcome = Outcome(client, evaluation, report, notes, place.link(evaluation))
+    # What a user's function prints must not get into --json.
+    with redirect_stdout(sys.stderr):
+        import_functions(plan, options.suite_file.parent if options.suite_file else Path())
+        started = Run(place, plan, admission, resume=options.resume)
+        try:
+            with progress_bar() as show:
+                started.finish(show)
+        except Paused as paused:
+            advice = "Run the same command with --resume to go on without repeating a call."
+            raise Refusal("PAUSED", f"Interrupted. {paused} {advice}", status=503) from None
+    outcomes = started.outcomes()
+    if options.bundle or options.public_key:
+        _download(place.client, outcomes.deciding.evaluation["id"], options)
+        # Read again, so that the report's status is as fresh as it can be.
+        outcomes = started.outcomes()
     for path, render in ((options.markdown, markdown_summary), (options.junit, junit_xml)):
         if path:
-            write_artifact(path, [render(outcome)])
-    click.echo(json.dumps(report, indent=2) if options.as_json else "\n".join(summary_lines(outcome)))
+            write_artifact(path, [render(outcomes)])
+    if options.html:
+        from evalbook.cli.running.html import html_report
+
+        write_artifact(options.html, [html_report(outcomes)])
+    outcome = outcomes.deciding
+    click.echo(json.dumps(outcome.report, indent=2) if options.as_json else "\n".join(summary_lines(outcomes)))
     if options.as_json and outcome.is_withdrawn_pass:
         click.echo(outcome.sentence, err=True)
     return EXIT_CODES[outcome.verdict]
+
+
+def _download(client: Client, evaluation_id: int, options: RunOptions) -> None:
+    if options.bundle:
+        write_artifact(options.bundle, client.bundle(evaluation_id))
+    if options.public_key:
+        write_artifact(options.public_key, [client.public_key()])
 
 
 def _admission(options: RunOptions) -> JsonObject:
@@ -81,6 +111,7 @@ def _admission(options: RunOptions) -> JsonObject:
 
 def _plan(options: RunOptions) -> Plan:
     inputs = [path for path in (options.suite_file, options.outputs) if path]
+    inputs += [Path(options.baseline)] if options.baseline else []
     try:
         if (options.suite_file is None) == (options.suite_name is None):
             raise click.UsageError("Give a suite file or --suite NAME, and not both.")
@@ -90,4 +121,10 @@ def _plan(options: RunOptions) -> Plan:
         # Even if the suite is refused: CI would show the last run's files as this one's.
         clear_artifacts(options.artifacts(), inputs)
     choose_outputs(plan, options.outputs, options.output_field)
+    if options.baseline is not None:
+        if len(plan.variants) > 1:
+            raise invalid_field("--baseline", "With several variants, the first is the baseline.")
+        plan.baseline = read_baseline(options.baseline)
+        if isinstance(plan.baseline, Path):
+            Upload.of(plan.baseline)
     return plan

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from evalbook.library.outcome import Outcome, describe_rate, describe_threshold
+from evalbook.library.outcome import Outcomes, describe_rate, describe_threshold
 from evalbook.library.text import one_line
 from evalbook.rules.verdicts import describe_counts
 
@@ -15,9 +15,17 @@ def _coloured(text: str, status: str) -> str:
     return click.style(text, fg={"pass": "green", "fail": "red"}.get(status, "yellow"), bold=True)
 
 
-def summary_lines(outcome: Outcome) -> Iterator[str]:
+def summary_lines(outcomes: Outcomes) -> Iterator[str]:
     """No line starts with users' text, which a CI log might read as a command."""
+    outcome = outcomes.deciding
     yield _coloured(one_line(outcome.sentence, 1_000), outcome.verdict)
+    if outcome.variant:
+        first = outcomes.each[0]
+        yield f"That is the variant “{one_line(outcome.variant)}”, whose verdict is the run's.\n"
+        yield f"  baseline  {one_line(f'{first.variant}: {first.figures}', 1_000)}"
+        for one in outcomes.judged:
+            said = one_line(f"{one.variant}: {one.sentence}", 1_000)
+            yield f"  {_coloured(one.verdict.ljust(8), one.verdict)}  {said}"
     yield ""
     rows = [
         (check["status"], one_line(check["id"]), describe_counts(check["counts"]), describe_rate(check))
@@ -27,8 +35,11 @@ def summary_lines(outcome: Outcome) -> Iterator[str]:
     for check, row in zip(outcome.checks, rows, strict=True):
         status, *cells = map(str.ljust, row, widths)
         yield "  ".join(["", _coloured(status, check["status"]), *cells, f"needs {describe_threshold(check)}"])
-    if failures := outcome.first_failures(_FAILURES_SHOWN):
-        yield "\nFirst results that did not pass:"
+    if findings := outcomes.findings:
+        yield ""
+        yield from (f"  Check {check}: {finding}" for check, finding in findings)
+    for heading, failures in outcome.listed(_FAILURES_SHOWN):
+        yield f"\n{heading}:"
         for failure in failures:
             yield f"  {failure.status}  {failure.check}, example {failure.case}: {failure.reason}"
     yield ""

@@ -1,0 +1,70 @@
+"""`evalbook reproduce`, from its options to its exit code."""
+
+import signal
+from pathlib import Path
+from typing import cast
+
+import click
+
+from evalbook.cli.running.wait import wait_or_cancel
+from evalbook.client import Upload
+from evalbook.client.shapes import Evaluation
+from evalbook.library.outcome import EXIT_CODES
+from evalbook.library.place import Place, open_place
+from evalbook.library.text import one_line
+from evalbook.rules.values import JsonObject
+
+
+def reproduce(
+    *,
+    evaluation_id: int | None,
+    rule_id: int | None,
+    check: str,
+    examples: tuple[str, ...],
+    outputs: Path | None,
+    commit: str | None,
+    project: str | None,
+) -> int:
+    if (evaluation_id is None) == (rule_id is None):
+        raise click.UsageError("Give an evaluation's id or --rule ID, and not both.")
+    if sum(map(bool, (rule_id, outputs, commit))) > 1:
+        raise click.UsageError("--rule, --outputs and --commit do not go together.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    place = open_place(project)
+    if evaluation_id is None:
+        evaluation = _post(place, f"online-rules/{rule_id}/reproductions", {"trace_ids": examples})
+    elif outputs:
+        evaluation = _try_outputs(place, place.client.evaluation(evaluation_id), outputs)
+    else:
+        evaluation = _post(place, f"evaluations/{evaluation_id}/reproductions", {"commit_sha": commit})
+    evaluation = wait_or_cancel(place, evaluation)
+
+    statuses: dict[str, set[str]] = {key: set() for key in examples}
+    for case in place.client.cases(evaluation["id"], page_size=1_000, check=check):
+        for result in case["results"] if case["example_id"] in statuses else ():
+            if result["check"] == check:
+                statuses[case["example_id"]].add(result["status"])
+                click.echo(one_line(f"{result['status']}: {case['example_id']}: {result['reason'] or 'It passes.'}"))
+    failing = sum(bool(own & {"fail", "error"}) for own in statuses.values())
+    unknown = [key for key, own in statuses.items() if own != {"pass"}]
+    if failing:
+        verdict, sentence = "fail", f"Reproduced: {failing} of {len(statuses)} do not pass `{check}`."
+    elif unknown:
+        verdict, sentence = "inconclusive", f"Cannot tell: `{check}` decided nothing for {', '.join(unknown)}."
+    else:
+        verdict, sentence = "pass", f"Not reproduced: all {len(statuses)} pass `{check}`."
+    click.echo(one_line(f"{sentence} {place.link(evaluation) or ''}", 2_000))
+    return EXIT_CODES[verdict]
+
+
+def _post(place: Place, path: str, body: JsonObject) -> Evaluation:
+    return cast(Evaluation, place._transport.json("POST", path, body))
+
+
+def _try_outputs(place: Place, original: Evaluation, file: Path) -> Evaluation:
+    is_gate = original["mode"] == "release_gate"
+    # A subject of its own, so that trying a fix can neither supersede nor pass the real gate.
+    subject = {"reproduces": original["id"]} if is_gate else None
+    return place.client.start_evaluation(
+        original["suite"], Upload.of(file), mode=original["mode"], subject=subject, label="reproduction"
+    )

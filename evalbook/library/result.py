@@ -1,0 +1,126 @@
+"""What `evaluate` returns."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from html import escape
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from evalbook.client.shapes import Case
+from evalbook.library.outcome import Outcomes, describe_rate, describe_threshold
+from evalbook.library.text import one_line
+from evalbook.rules.verdicts import describe_counts
+
+_FAILURES_SHOWN = 5
+_CHECK_HEADINGS, _CASE_HEADINGS = (
+    ("Status", "Check", "Results", "Pass rate", "Needs"),
+    ("Status", "Check", "Example", "Why"),
+)
+_CASE_COLUMNS = ("repeat", "input", "expected", "output", "latency_ms")
+Table = tuple[str, tuple[str, ...], list[tuple[str, ...]]]
+
+
+class Result:
+    """A finished evaluation. It is true only if its verdict is "pass", so `assert result` is a gate."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        self._outcomes, self._outcome = outcomes, outcomes.deciding
+        #: "pass", "fail", "error" or "inconclusive".
+        self.verdict = self._outcome.verdict
+        #: The signed report, as the JSON API gives it.
+        self.report = self._outcome.report
+        #: The report's checks, by id.
+        self.checks = {check["id"]: check for check in self.report["body"]["checks"]}
+        self.evaluation, self.client, self.url = self._outcome.evaluation, self._outcome.client, self._outcome.link
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def cases(self) -> Iterator[Case]:
+        """Each with its input, output and results, in the data's order."""
+        return self.client.cases(self.evaluation["id"], page_size=1_000)
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row for each case, and a status, score and reason column for each check."""
+        pandas = import_module("pandas")
+        results = [(check_id, part) for check_id in self.checks for part in ("status", "score", "reason")]
+        rows = []
+        for case in self.client.items(f"evaluations/{self.evaluation['id']}/cases", page_size=1_000):
+            found = {result["check"]: result for result in case["results"]}
+            row = {"id": case["example_id"]} | {name: case[name] for name in _CASE_COLUMNS}
+            row |= {f"{check_id}.{part}": found.get(check_id, {}).get(part) for check_id, part in results}
+            rows.append(row | {f"metadata.{name}": value for name, value in case["metadata"].items()})
+        # As objects, or pandas would turn a column of long integers with one gap into floats.
+        frame = pandas.DataFrame(rows, dtype=object)
+        numbers = {"repeat": int, "latency_ms": float} | {f"{check_id}.score": float for check_id in self.checks}
+        return frame.astype(numbers) if rows else frame
+
+    def save_bundle(self, path: os.PathLike[str] | str) -> Path:
+        """The zip that `evalbook verify` checks, and that a later run can take as its baseline."""
+        return _save(path, self.client.bundle(self.evaluation["id"]))
+
+    def save_public_key(self, path: os.PathLike[str] | str) -> Path:
+        """The key that verifies the bundle."""
+        return _save(path, [self.client.public_key()])
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        checks: list[tuple[str, ...]] = [
+            (
+                one["status"],
+                one_line(one["id"]),
+                describe_counts(one["counts"]),
+                describe_rate(one),
+                describe_threshold(one),
+            )
+            for one in self._outcome.checks
+        ]
+        tables: list[Table] = [("", _CHECK_HEADINGS, checks)]
+        if findings := self._outcomes.findings:
+            tables.append(("", ("Check", "Finding"), list(findings)))
+        for title, failures in self._outcome.listed(_FAILURES_SHOWN):
+            tables.append((title, _CASE_HEADINGS, [(one.status, one.check, one.case, one.reason) for one in failures]))
+        return tables
+
+    @property
+    def _closing(self) -> list[str]:
+        where = self.url or "`evalbook serve` shows it in the browser."
+        notes = [f"Note: {one_line(note)}" for note in self._outcome.notes]
+        return [*notes, f"Evaluation {self.evaluation['id']} of “{self._outcome.title}”: {where}"]
+
+    def __repr__(self) -> str:
+        lines = [one_line(self._outcome.sentence, 1_000), ""]
+        for title, headings, rows in self._tables:
+            widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+            lines += [f"{title}:"] if title else []
+            lines += [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in (headings, *rows)]
+            lines.append("")
+        return "\n".join(lines + self._closing)
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p><strong>{escape(one_line(self._outcome.sentence, 1_000))}</strong></p>"]
+        for title, headings, rows in self._tables:
+            parts += [f"<p>{escape(title)}:</p>"] if title else []
+            body = "".join(_html_row("td", row) for row in rows)
+            parts.append(f"<table><thead>{_html_row('th', headings)}</thead><tbody>{body}</tbody></table>")
+        parts.append(f"<p><small>{'<br>'.join(map(escape, self._closing))}</small></p>")
+        # Or Jupyter would typeset whatever stands between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _html_row(tag: str, cells: Iterable[str]) -> str:
+    return "<tr>" + "".join(f'<{tag} style="text-align: left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+
+def _save(given: os.PathLike[str] | str, chunks: Iterable[bytes]) -> Path:
+    """The file is whole, or as it was."""
+    path = Path(given).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".evalbook-", dir=path.parent) as folder:
+        with (draft := Path(folder, "part")).open("wb") as file:
+            file.writelines(chunks)
+        draft.replace(path)
+    return path
