@@ -21,7 +21,7 @@ from evalbook.traces.policy import DAY_NS
 
 # In slots: 5 and 15 minutes; 1, 3 and 6 hours; a day; a week.
 _STEPS = (1, 3, 12, 36, 72, 288, 2_016)
-_MOST_POINTS = 48
+_FEWEST_POINTS, _MOST_POINTS, _TRACES_A_POINT = 6, 48, 20
 _MOST_UNSEEN = 20_000
 
 
@@ -76,7 +76,12 @@ def summarize(rule: OnlineRule, days: int | None = None) -> RuleSummary:
     first, last = (
         db.session.scalar(counts.order_by(end).limit(1)) or 0 for end in (OnlineCount.slot, OnlineCount.slot.desc())
     )
-    step = next((step for step in _STEPS if last - first < step * _MOST_POINTS), -((first - last) // _MOST_POINTS))
+    scored = db.session.scalar(
+        counts.with_only_columns(func.sum(OnlineCount.number)).filter_by(check_id="", status="scored")
+    )
+    # A point of a trace or two would show nothing but noise.
+    points = min(_MOST_POINTS, max(_FEWEST_POINTS, int(scored or 0) // _TRACES_A_POINT))
+    step = next((step for step in _STEPS if last - first < step * points), -((first - last) // points))
     keys = ((OnlineCount.slot // step).label("period"), OnlineCount.check_id, OnlineCount.status)
     grouped = counts.with_only_columns(*keys, func.sum(OnlineCount.number)).group_by("period", *keys[1:])
     totals: defaultdict[str, Rate] = defaultdict(Rate)

@@ -73,8 +73,7 @@ def test_labels_follow_a_judge_until_its_rubric_or_model_changes(api, endpoint):
     first = judged()
     label(api, first, {"a": "fail"})
     assert [agreement(api, report)["labels"] for report in (judged(), judged(rubric="It is short."))] == [1, 0]
-    changed = {"name": "small", "base_url": f"{fake.url}/v1", "model": "small-2"}
-    assert api.request("PATCH", f"models/{model['id']}", json=changed).ok
+    assert api.request("PATCH", f"models/{model['id']}", json={"model": "small-2"}).ok
     assert [agreement(api, report)["labels"] for report in (judged(), first)] == [0, 1]
 
 

@@ -215,7 +215,7 @@ def test_a_rule_is_made_changed_and_deleted_on_its_pages(api, site, endpoint):
     let_traces_go_quiet(api)
     settled(api, rule, 1)
     assert "&lt;b&gt;no" in site.text(path)
-    assert "Online scores" in site.text(f"traces/{trace_id}")
+    assert "Online scores" in site.text(f"traces/trace?trace_id={trace_id}")
     assert "whsec_" in site.post(f"{path}/settings", {"name": "Renamed", "webhook_url": endpoint().url}).text
     assert "Paused." in site.post(f"{path}/pause").text
     assert "Renamed" in site.text("online")
