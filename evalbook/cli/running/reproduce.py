@@ -2,17 +2,16 @@
 
 import signal
 from pathlib import Path
-from typing import cast
 
 import click
 
-from evalbook.cli.running.wait import wait_or_cancel
+from evalbook.cli.running.progress import progress_bar
 from evalbook.client import Upload
 from evalbook.client.shapes import Evaluation
 from evalbook.library.outcome import EXIT_CODES
 from evalbook.library.place import Place, open_place
 from evalbook.library.text import one_line
-from evalbook.rules.values import JsonObject
+from evalbook.library.wait import wait_for
 
 
 def reproduce(
@@ -32,12 +31,23 @@ def reproduce(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     place = open_place(project)
     if evaluation_id is None:
-        evaluation = _post(place, f"online-rules/{rule_id}/reproductions", {"trace_ids": examples})
+        evaluation = place.client.request(
+            "POST", f"online-rules/{rule_id}/reproductions", {"trace_ids": list(examples)}
+        )
     elif outputs:
         evaluation = _try_outputs(place, place.client.evaluation(evaluation_id), outputs)
     else:
-        evaluation = _post(place, f"evaluations/{evaluation_id}/reproductions", {"commit_sha": commit})
-    evaluation = wait_or_cancel(place, evaluation)
+        evaluation = place.client.request("POST", f"evaluations/{evaluation_id}/reproductions", {"commit_sha": commit})
+    suite = evaluation["suite"]
+    checks = place.client.request("GET", f"suites/{suite['id']}", version=suite["version"])["checks"]
+    if any(one.get("scorer") == "command" for one in checks):
+        place.expect_commands()
+    try:
+        with place.executing_commands(evaluation["id"]), progress_bar() as show:
+            wait_for(place, evaluation["id"], show)
+    except KeyboardInterrupt:
+        place.client.cancel(evaluation["id"])
+        raise
 
     statuses: dict[str, set[str]] = {key: set() for key in examples}
     for case in place.client.cases(evaluation["id"], page_size=1_000, check=check):
@@ -55,10 +65,6 @@ def reproduce(
         verdict, sentence = "pass", f"Not reproduced: all {len(statuses)} pass `{check}`."
     click.echo(one_line(f"{sentence} {place.link(evaluation) or ''}", 2_000))
     return EXIT_CODES[verdict]
-
-
-def _post(place: Place, path: str, body: JsonObject) -> Evaluation:
-    return cast(Evaluation, place._transport.json("POST", path, body))
 
 
 def _try_outputs(place: Place, original: Evaluation, file: Path) -> Evaluation:

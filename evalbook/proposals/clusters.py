@@ -1,0 +1,102 @@
+"""The clusters of a report, of a suite over time or of an online rule.
+
+They are worked out when asked for and never stored, so an erased trace leaves nothing behind in them.
+"""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Select, or_, select
+
+from evalbook.accounts.access import Actor
+from evalbook.evaluations.models import Evaluation
+from evalbook.evaluations.read import get_evaluation
+from evalbook.platform.database import db
+from evalbook.platform.paging import Page
+from evalbook.proposals.failures import Cluster, Failure
+from evalbook.proposals.grouping import cluster_failures
+from evalbook.proposals.sampling import evaluation_failures, last_days, rule_failures, scored_by_day
+from evalbook.proposals.trends import Period, add_history, trend_over
+from evalbook.reports.read import report_of
+from evalbook.review.models import OnlineRule
+from evalbook.rules.refusal import Refusal
+from evalbook.suites.models import Suite
+
+SCOPES = ("report", "suite", "rule")
+# The label of an evaluation that only repeats another. It is no step in a suite's history.
+REPRODUCTION = "reproduction"
+_SUITE_EVALUATIONS, _EARLIER_EVALUATIONS = 20, 7
+
+
+@dataclass(frozen=True)
+class Clustering:
+    scope: str
+    scope_id: int
+    name: str
+    suite_id: int | None
+    clusters: list[Cluster]
+    # Below 1, sizes are estimates.
+    share_read: float = 1
+
+    @property
+    def failures(self) -> int:
+        return sum(cluster.size for cluster in self.clusters)
+
+    def get(self, key: str) -> Cluster:
+        for cluster in self.clusters:
+            if cluster.key == key:
+                return cluster
+        message = "There is no such cluster. Clusters change as failures come and go, so look at the list again."
+        raise Refusal("NOT_FOUND", message, status=404)
+
+
+def find_clusters(actor: Actor, scope: str, scope_id: int) -> Clustering:
+    return {"report": _of_report, "suite": _of_suite, "rule": _of_rule}[scope](actor, scope_id)
+
+
+def page_failures(cluster: Cluster, *, after: int | None, limit: int = 50) -> Page[Failure]:
+    end = (after or 0) + limit
+    return Page(cluster.failures[after:end], end if end < len(cluster.failures) else None)
+
+
+def select_history(suite_id: int) -> Select[Evaluation]:
+    """A suite's completed evaluations, newest first."""
+    query = select(Evaluation).filter_by(suite_id=suite_id, status="completed").order_by(Evaluation.id.desc())
+    return query.where(or_(Evaluation.label.is_(None), Evaluation.label != REPRODUCTION))
+
+
+def _of_report(actor: Actor, evaluation_id: int) -> Clustering:
+    evaluation = report_of(get_evaluation(actor, evaluation_id)).evaluation
+    failures, share = evaluation_failures([evaluation])
+    clusters = _cluster(failures, share)
+    earlier = select_history(evaluation.suite_id).where(Evaluation.id < evaluation.id).limit(_EARLIER_EVALUATIONS)
+    add_history(clusters, evaluation, db.session.scalars(earlier).all()[::-1])
+    name = f"{evaluation.suite_version.suite.name} #{evaluation.id}"
+    return Clustering("report", evaluation.id, name, evaluation.suite_id, clusters, share)
+
+
+def _of_suite(actor: Actor, suite_id: int) -> Clustering:
+    suite = actor.get(Suite, suite_id)
+    evaluations = db.session.scalars(select_history(suite.id).limit(_SUITE_EVALUATIONS)).all()[::-1]
+    failures, share = evaluation_failures(evaluations)
+    clusters = _cluster(failures, share)
+    periods = [Period(f"#{one.id}", one.total) for one in evaluations]
+    for cluster in clusters:
+        cluster.trend = trend_over(cluster, periods, share)
+    return Clustering("suite", suite.id, suite.name, suite.id, clusters, share)
+
+
+def _of_rule(actor: Actor, rule_id: int) -> Clustering:
+    rule = actor.get(OnlineRule, rule_id)
+    days = last_days(rule)
+    failures, share = rule_failures(rule, days)
+    clusters, periods = _cluster(failures, share), scored_by_day(rule, days)
+    for cluster in clusters:
+        cluster.trend = trend_over(cluster, periods[cluster.check], share)
+    return Clustering("rule", rule.id, rule.name, rule.suite_version.suite_id, clusters, share)
+
+
+def _cluster(failures: list[Failure], share_read: float) -> list[Cluster]:
+    clusters = cluster_failures(failures)
+    for cluster in clusters:
+        cluster.size = round(len(cluster.failures) / share_read)
+    return clusters

@@ -1,0 +1,87 @@
+"""Grouping short texts by the words that they share: cosine distance and average linkage, with no model."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+Words = frozenset[str]
+# Chinese and Japanese have no spaces, so each character counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]{2,}")
+_EMPTY_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """about after all also although am an and answer answered answers any are as assistant at be because been
+        before but by can could did do does each fail failed fails for from had has have he her his how however if in
+        instead into is it its me model much many my no not of on one only or our out output please rather reply
+        response she should so than that the their them then there these they this though to too user was we were what
+        when where which while who why will with would you your""",
+    )
+)
+# Cutting words short makes "invent", "invents" and "invented" one word, in most languages that have endings.
+_STEM_LETTERS = 5
+# Linkage takes quadratic memory, so it sees this many distinct texts and the rest join the nearest group.
+_MOST_LINKED = 1_200
+
+
+def whole_words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold())) - _EMPTY_WORDS
+
+
+def words_of(text: str) -> Words:
+    return frozenset(word.removesuffix("s")[:_STEM_LETTERS] for word in whole_words(text))
+
+
+def group_alike(texts: Sequence[Words], least_likeness: float) -> list[list[int]]:
+    """The texts' places in groups, largest first. Two texts of a group are on average at least that alike."""
+    uses = Counter(word for text in texts for word in text)
+    places: defaultdict[Words, list[int]] = defaultdict(list)
+    for place, text in enumerate(texts):
+        places[text].append(place)
+    distinct = sorted(filter(None, places), key=lambda text: (-len(places[text]), sorted(text)))
+    groups: defaultdict[int, list[int]] = defaultdict(list)
+    for text, group in zip(distinct, _link(distinct, uses, least_likeness), strict=True):
+        groups[group] += places[text]
+    return sorted((sorted(members) for group, members in groups.items() if group), key=lambda one: (-len(one), one))
+
+
+def _link(texts: Sequence[Words], uses: Counter[str], least_likeness: float) -> list[int]:
+    """Each text's group, or 0 for a text that is like none."""
+    if len(texts) < 2:
+        return [1] * len(texts)
+    import numpy as np
+    from scipy import sparse
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    vectors = _unit_vectors(texts, uses)
+    half = _MOST_LINKED // 2
+    # The commonest texts, and an even spread of the others.
+    spread = np.linspace(min(half, len(texts) - 1), len(texts) - 1, half, dtype=int)
+    linked = np.union1d(np.arange(min(half, len(texts))), spread)
+    sample = vectors[linked]
+    distances = (1 - (sample @ sample.T).toarray()[np.triu_indices(len(linked), 1)]).round(9).clip(0)
+    labels = fcluster(linkage(distances, "average"), 1 - least_likeness, "distance")
+    means = sparse.csr_array((1 / np.bincount(labels)[labels], (labels, np.arange(len(labels))))) @ sample
+    groups = np.zeros(len(texts), dtype=int)
+    for start in range(0, len(texts), _MOST_LINKED):
+        likeness = (vectors[start : start + _MOST_LINKED] @ means.T).toarray().round(9)
+        groups[start : start + _MOST_LINKED] = likeness.argmax(axis=1) * (likeness.max(axis=1) >= least_likeness)
+    groups[linked] = labels
+    return [int(group) for group in groups]
+
+
+def _unit_vectors(texts: Sequence[Words], uses: Counter[str]) -> Any:
+    import numpy as np
+    from scipy import sparse
+
+    column = {word: index for index, word in enumerate(sorted(uses))}
+    lengths = np.array([len(text) for text in texts])
+    columns = [column[word] for text in texts for word in sorted(text)]
+    return sparse.csr_array((np.repeat(lengths**-0.5, lengths), columns, np.append(0, lengths.cumsum())))
+
+
+def most_typical_first(texts: Sequence[Words]) -> list[int]:
+    """The texts' places, by how much each has in common with the others."""
+    uses = Counter(word for text in texts for word in text)
+    shared = {text: sum(uses[word] for word in text) / (len(text) or 1) ** 0.5 for text in set(texts)}
+    return sorted(range(len(texts)), key=lambda place: -shared[texts[place]])

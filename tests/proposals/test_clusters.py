@@ -1,0 +1,116 @@
+import json
+import random
+
+import pytest
+
+from evalbook.proposals import sampling
+from evalbook.proposals.clusters import find_clusters
+from evalbook.proposals.grouping import cluster_failures
+from tests.proposals.drafting import IN_CENTS, NUMBER, TOTALS, clusters
+from tests.proposals.plantings import PLANTINGS, plant
+from tests.scorers.test_checks import _ifeval_checks
+
+
+@pytest.mark.parametrize("sizes", [(334, 333, 333), (700, 250, 50), (60, 140, 800)])
+@pytest.mark.parametrize("name", PLANTINGS)
+def test_three_planted_kinds_among_a_thousand_are_three_clusters(name, sizes):
+    planted = plant(name, sizes, random.Random(sizes[0]))
+    kinds = {failure.key: kind for kind, failure in planted}
+
+    found = cluster_failures([failure for _, failure in planted])
+
+    assert sorted(sorted({kinds[one.key] for one in cluster.failures}) for cluster in found) == [[0], [1], [2]], [
+        (cluster.label, len(cluster.failures)) for cluster in found
+    ]
+
+
+@pytest.mark.parametrize("name", ["paraphrases", "numbers", "exact"])
+def test_one_kind_is_one_cluster_and_order_changes_nothing(name):
+    rng = random.Random(1)
+    assert len(cluster_failures([failure for _, failure in plant(name, (0, 0, 300), rng)])) == 1
+    failures = [failure for _, failure in plant(name, (50, 30, 20), rng)]
+    assert cluster_failures(failures) == cluster_failures(rng.sample(failures, len(failures)))
+
+
+def _rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_gsm8k_failures_fall_into_kinds_of_arithmetic_mistake(api, shared_data):
+    rows = dict(enumerate(_rows(shared_data / "gsm8k" / "model_solutions.jsonl"), 1))
+    examples = [{"id": n, "input": row["question"], "expected": row["ground_truth"]} for n, row in rows.items()]
+    suite = api.create_suite(examples, [NUMBER | {side: {"regex": "A: *(.+)"} for side in ("output", "expected")}])
+    body = api.evaluate(suite, {n: row["175b_finetuning"]["solution"] for n, row in rows.items()})
+
+    found = {one["label"]: one["size"] for one in clusters(api, "report", body["evaluation_id"])}
+
+    print(found)
+    assert sum(found.values()) == 1319 - 458
+    assert len(found) <= 10
+    assert found["The number is double or half the expected one"] > 30
+    assert found["A fraction where a whole number is expected"] > 30
+    assert [size for label, size in found.items() if "A: *(.+)" in label] == [5]
+
+
+def test_ifeval_failures_fall_into_the_instructions_that_were_broken(api, shared_data):
+    responses = {row["prompt"]: row["response"] for row in _rows(shared_data / "ifeval" / "gpt4_responses.jsonl")}
+    examples = []
+    for row in _rows(shared_data / "ifeval" / "input_data.jsonl"):
+        rules = zip(row["instruction_id_list"], row["kwargs"], strict=True)
+        checks = [check | {"id": "rules"} for rule in rules for check in _ifeval_checks(*rule)]
+        examples.append({"id": row["key"], "input": row["prompt"], "checks": checks})
+    suite = api.create_suite(examples, [{"id": "rules", "per_example": True}])
+    body = api.evaluate(suite, {example["id"]: responses[example["input"]] for example in examples})
+
+    found = {one["label"]: one["size"] for one in clusters(api, "report", body["evaluation_id"])}
+
+    print(found)
+    assert len(found) <= 8
+    assert [size for label, size in found.items() if "“,”" in label] == [22]
+    assert found["The JSON is inside a Markdown fence"] == 6
+
+
+def test_trends_and_cases_of_a_report_and_of_a_suite(api_on_both):
+    api = api_on_both
+    suite = api.create_suite(TOTALS, [NUMBER])
+    first = api.evaluate(suite, TOTALS | {"o11": ""})["evaluation_id"]
+    second = api.evaluate(suite, IN_CENTS)["evaluation_id"]
+
+    [cents] = clusters(api, "report", second)
+    assert (cents["label"], cents["size"]) == ("The number is off by a power of ten", 5)
+    assert (cents["trend"]["direction"], cents["trend"]["points"]) == ("new", [[f"#{first}", 0], [f"#{second}", 5]])
+    cases = api.list("clusters/cases", scope="report", scope_id=second, key=cents["key"])
+    assert sorted(case["example_id"] for case in cases) == ["o0", "o1", "o2", "o3", "o4"]
+    over_time = [(one["label"], one["trend"]["direction"]) for one in clusters(api, "suite", suite["id"])]
+    assert over_time == [(cents["label"], "new"), ("The output is empty", "gone")]
+
+
+def test_past_the_bound_a_sample_gives_estimates(api_on_both, monkeypatch):
+    api, totals = api_on_both, {f"o{n}": str(101 + n) for n in range(900)}
+    outputs = {key: f"-{total}" if n % 3 else "" for n, (key, total) in enumerate(totals.items())}
+    evaluation_id = api.evaluate(api.create_suite(totals, [NUMBER]), outputs)["evaluation_id"]
+    monkeypatch.setattr(sampling, "MOST_CASES", 150)
+
+    with api.server.app.app_context():
+        found = find_clusters(api.actor, "report", evaluation_id).clusters
+
+    assert sum(len(cluster.failures) for cluster in found) == pytest.approx(150, abs=5)
+    assert [cluster.size for cluster in found] == pytest.approx([600, 300], rel=0.1)
+
+
+def test_odd_text_is_shown_as_text_and_other_projects_see_nothing(api, site, stranger):
+    odd = ["<script>alert(1)</script>", "a\0b", "x\udc00", "\\" * 700, "\udc00" * 300, {"a": ["\n" * 600]}, None, "“”"]
+    examples = [{"id": f"e{n}", "input": value, "expected": "right"} for n, value in enumerate(odd * 3)]
+    suite = api.create_suite(examples)
+    evaluation_id = api.evaluate(suite, {one["id"]: one["input"] for one in examples})["evaluation_id"]
+
+    found = clusters(api, "report", evaluation_id)
+    assert sum(one["size"] for one in found) == len(examples)
+    pages = [f"reports/{evaluation_id}/clusters", f"clusters/suite/{suite['id']}"]
+    for one in found:
+        proposal = api.post("proposals", {"scope": "report", "scope_id": evaluation_id, "key": one["key"]})
+        pages += [f"clusters/report/{evaluation_id}/{one['key']}", f"proposals/{proposal['id']}"]
+    for path in pages:
+        assert "<script>alert" not in site.text(path)
+    for path in (f"clusters?scope=report&scope_id={evaluation_id}", f"proposals/{proposal['id']}"):
+        assert stranger.refusal(path, method="GET")["status"] == 404
