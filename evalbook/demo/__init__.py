@@ -38,11 +38,13 @@ def _progress_path() -> Path:
     return current_settings().data_dir / "demo.json"
 
 
-def reserve_demo_project() -> tuple[Project, _Progress]:
-    """The demo's project, whatever it is called by now. A new one is empty. This queues nothing."""
+def reserve_demo_project() -> tuple[Project, _Progress] | None:
+    """The demo's project, whatever it is called by now. A new one is empty, and a deleted one stays so. This queues nothing."""
     if _progress_path().exists():
         progress = _Progress(**json.loads(_progress_path().read_text()))
         project = db.session.get(Project, progress.project_id)
+        if progress.finished_steps and (project is None or project.deleted_at):
+            return None
         if project and project.created_at.isoformat() == progress.created_at:
             return project, progress
     with transaction():
@@ -58,7 +60,10 @@ def reserve_demo_project() -> tuple[Project, _Progress]:
 
 def add_demo() -> None:
     """Take the steps that remain. They queue work and wait for it, so this needs a process of its own."""
-    project, progress = reserve_demo_project()
+    reserved = reserve_demo_project()
+    if reserved is None:
+        return
+    project, progress = reserved
     actor = operator_as_actor(project, "the demo")
     for step in modules_of(__name__):
         name = step.__name__.rpartition(".")[2]

@@ -2,7 +2,9 @@ import json
 
 import requests
 
+from evalbook.platform.discovery import modules_of
 from tests.accounts.visitor import Visitor, link_in
+from tests.support.installation import all_rows
 from tests.support.server import wait_for
 
 STORY = [("prompt v1", "fail"), ("prompt v2", "fail"), ("prompt v3", "pass"), ("release of prompt v3", "pass")]
@@ -14,12 +16,21 @@ def key_for(server, evalbook, project):
 
 
 def story(server, key):
-    evaluations = requests.get(f"{server.url}/api/v1/evaluations", headers=key).json()["items"]
+    evaluations = requests.get(f"{server.url}/api/v1/evaluations?suite_id=1", headers=key).json()["items"]
     return [(evaluation["label"], evaluation["verdict"]) for evaluation in reversed(evaluations)]
 
 
+def sizes(server):
+    rows = all_rows(server.database_url)
+    return {name: len(rows[name]) for name in ("suites", "evaluations", "experiments", "traces", "proposals")}
+
+
 def wait_for_demo(server):
-    wait_for(lambda: "support_assistant" in (server.data_dir / "demo.json").read_text(), "the demo")
+    def finished():
+        assert "Traceback" not in server.log(), server.log()
+        return len(json.loads((server.data_dir / "demo.json").read_text())["finished_steps"])
+
+    wait_for(lambda: finished() == len(modules_of("evalbook.demo")), "the demo")
 
 
 def test_a_newcomer_is_led_to_the_demo_which_is_added_once(start_server, evalbook):
@@ -31,10 +42,11 @@ def test_a_newcomer_is_led_to_the_demo_which_is_added_once(start_server, evalboo
     wait_for_demo(server)
     key = key_for(server, evalbook, "Demo")
     assert story(server, key) == STORY
+    before = sizes(server)
     gate = requests.get(f"{server.url}/api/v1/evaluations/4/report", headers=key).json()["body"]
     assert (gate["mode"], gate["checks"][0]["counts"]["pass"]) == ("release_gate", 38)
 
-    # As if the project was renamed, and the first start had ended just before noting its step.
+    # As if the project was renamed, and the first start had ended just before noting its steps.
     newcomer.submit("/p/2/settings/project/name", {"name": "Sample"})
     server.stop()
     progress = server.data_dir / "demo.json"
@@ -43,7 +55,16 @@ def test_a_newcomer_is_led_to_the_demo_which_is_added_once(start_server, evalboo
     wait_for_demo(server)
 
     assert story(server, key) == STORY
+    assert sizes(server) == before
     assert newcomer.get("/p/3/").status_code == 404
+
+    newcomer.submit("/p/2/settings/project/delete", {"confirmation": "Sample"})
+    wait_for(lambda: not any(sizes(server).values()), "the purge")
+    server.stop()
+    server.start()
+    assert [project["name"] for project in all_rows(server.database_url)["projects"] if not project["deleted_at"]] == [
+        "Default"
+    ]
     assert "Traceback" not in server.log()
 
 
