@@ -8,13 +8,9 @@ from evalbook.experiments.figures import figures_of
 from evalbook.platform.database import db
 from evalbook.reports.comparison import compare_variants
 from evalbook.reports.read import report_of
-from evalbook.rules.comparisons import adjust_for_variants, comparison_sentence
+from evalbook.rules.comparisons import BY_PREFERENCE, adjust_for_variants, comparison_sentence
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import JsonObject
-from evalbook.stats.paired import tango
-
-# The method of a comparison that a pairwise judge made.
-BY_PREFERENCE = "sign_test"
 
 
 def compare_with_baseline(baseline: Evaluation, variants: dict[str, Evaluation]) -> list[JsonObject]:
@@ -22,44 +18,18 @@ def compare_with_baseline(baseline: Evaluation, variants: dict[str, Evaluation])
     comparisons = compare_variants(baseline, variants)
     for comparison in comparisons:
         run, check = variants[comparison["variant"]], checks[comparison["variant"]][comparison["check"]]
-        if "pairwise" in check["metrics"] and run.baseline_id == baseline.id:
-            comparison |= _by_preference(check, comparison["confidence"])
-        elif "pairwise" in check["metrics"] and run.baseline_id != baseline.baseline_id:
+        if "pairwise" not in check["metrics"]:
+            continue
+        if comparison["method"] == BY_PREFERENCE:
+            comparison["consistent"] = check["metrics"]["pairwise"]["consistent"]
+        elif run.baseline_id != baseline.baseline_id:
             # Wins against different rivals do not measure the same thing.
             comparison["check_changed"] = True
     return adjust_for_variants(comparisons)
 
 
-def _by_preference(check: JsonObject, confidence: float) -> JsonObject:
-    """A pairwise judge has compared the two already, and the baseline has no result of its own to pair with."""
-    judged = check["metrics"]["pairwise"]
-    wins, losses = judged["wins"], judged["losses"]
-    pairs = wins + losses + judged["ties"]
-    return {
-        "method": BY_PREFERENCE,
-        "measure": "pass_rate",
-        "lower_is_better": False,
-        "pairs": pairs,
-        "fixed": wins,
-        "broken": losses,
-        "undecided": check["examples"] - pairs,
-        "unpaired": dict.fromkeys(("added", "removed", "edited"), 0),
-        "baseline_mean": None,
-        "difference": (wins - losses) / pairs,
-        "interval": list(tango(wins, losses, pairs, confidence)),
-        "p_value": judged["p_value"],
-        "detectable_difference": None,
-        "consistent": judged["consistent"],
-    }
-
-
 def sentence_of(comparison: JsonObject) -> str:
-    name = comparison["variant"]
-    if comparison["method"] != BY_PREFERENCE:
-        return comparison_sentence(comparison, name)
-    wins, losses = comparison["fixed"], comparison["broken"]
-    finding = comparison_sentence(comparison, "").partition(": ")[2]
-    return f"{name} wins {wins:,}, loses {losses:,} and ties {comparison['pairs'] - wins - losses:,}: {finding}"
+    return comparison_sentence(comparison, comparison["variant"])
 
 
 def leading_check(comparisons: Sequence[JsonObject], required: set[str]) -> str:

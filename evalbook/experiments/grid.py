@@ -8,11 +8,13 @@ from sqlalchemy import and_, select
 
 from evalbook.evaluations.models import Case, CaseResult, Evaluation
 from evalbook.evaluations.read import LoadedCase, load_cases
-from evalbook.experiments.compare import BY_PREFERENCE
 from evalbook.platform.bulk import fetch_rows, stream_rows
 from evalbook.platform.paging import Page
 from evalbook.reports.comparison import ChangedExample, page_changes
-from evalbook.rules.values import JsonObject, decode
+from evalbook.rules.comparisons import BY_PREFERENCE
+from evalbook.rules.evidence import Result
+from evalbook.rules.values import JsonObject
+from evalbook.scorers.pairing import preference_of
 
 PAGE_EXAMPLES = 25
 
@@ -37,7 +39,7 @@ def page_grid(
 ) -> Page[GridRow]:
     """The examples with this change between the first of `shown` and `run`."""
     check_id = comparison["check"]
-    if comparison["method"] == BY_PREFERENCE:
+    if comparison["method"] == BY_PREFERENCE and change != "removed":
         wanted = (one for one in _preferences(run, check_id, after or 0) if change in (None, one.change))
         found = list(islice(wanted, PAGE_EXAMPLES + 1))
         page = Page(found[:PAGE_EXAMPLES], found[-2].case_ids[-1] if len(found) > PAGE_EXAMPLES else None)
@@ -52,15 +54,13 @@ def page_grid(
 
 
 def _preferences(run: Evaluation, check_id: str, after: int) -> Iterator[ChangedExample]:
-    """A pairwise judge's wins count as fixed, and its losses as broken."""
-    query = select(Case.id, Case.kind, Case.key, CaseResult.facts_json).join(CaseResult)
+    check = next(check for check in run.suite_version.checks if check.id == check_id)
+    query = select(Case.id, Case.kind, Case.key, CaseResult.status, CaseResult.score).join(CaseResult)
     query = query.where(Case.evaluation_id == run.id, Case.id > after, CaseResult.check_id == check_id)
     rows = (row for page in stream_rows(query, Case.id) for row in page)
     for (kind, key), group in groupby(rows, key=lambda row: row[1:3]):
         repeats = list(group)
-        outcomes = [facts["pairwise"] for row in repeats if (facts := decode(row[3]))]
-        lead = outcomes.count("win") - outcomes.count("loss")
-        change = "fixed" if lead > 0 else "broken" if lead < 0 else "same" if outcomes else "undecided"
+        change = preference_of(check, [Result(row[3], row[4], "reported") for row in repeats])
         yield ChangedExample(kind, key, change, [], [row[0] for row in repeats])
 
 

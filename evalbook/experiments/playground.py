@@ -1,9 +1,8 @@
 """Trying prompts on a few examples with a suite's checks, while the person waits. Nothing is stored."""
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import islice
@@ -25,12 +24,11 @@ from evalbook.scorers.checks import Check, assurance_over
 from evalbook.scorers.samples import attach_output, example_sample
 from evalbook.suites.models import SuiteVersion
 from evalbook.targets.chat import ChatEndpoint, PromptedModel
+from evalbook.targets.direct import make_calls, plan_call
 from evalbook.targets.endpoints import Answer, Call
 from evalbook.targets.judging import judge_of, prepare_judging
 from evalbook.targets.manage import model_named
 from evalbook.targets.schemas import PromptSchema
-from evalbook.targets.templates import Unrenderable, variables_of
-from evalbook.targets.window import Window
 
 MOST_PROMPTS, MOST_EXAMPLES, MOST_CALLS = 4, 10, 200
 USUAL_EXAMPLES = 3
@@ -66,11 +64,14 @@ class Column:
         return None if None in counts else sum(count or 0 for count in counts)
 
     @property
-    def cost_usd(self) -> float | None:
-        """Judges included. Unknown if any call's is."""
+    def costs(self) -> list[float | None]:
+        """Of each call that may have been charged, judges included."""
         answers = (answer for cell in self.cells for answer in (cell.answer, *cell.judge_answers))
-        costs = [answer.cost_usd for answer in answers if answer.acted]
-        return None if None in costs else sum(cost or 0 for cost in costs)
+        return [answer.cost_usd for answer in answers if answer.acted]
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if None in self.costs else sum(cost or 0 for cost in self.costs)
 
     @property
     def mean_latency_ms(self) -> float | None:
@@ -83,6 +84,10 @@ class Run:
     examples: list[tuple[str, Sample]]
     checks: list[Check]
     columns: list[Column]
+
+    @property
+    def costs(self) -> list[float | None]:
+        return [cost for column in self.columns for cost in column.costs]
 
 
 def run_prompts(
@@ -105,11 +110,8 @@ def run_prompts(
         for place, (name, prompt) in enumerate(prompts):
             with about_variant(place, name):
                 planned.append(_plan(actor, prompt, examples))
-        _make_calls([item for column in planned for item in column if isinstance(item, Call)], _PROMPT_SECONDS)
-        columns = [
-            Column([_cell(sample, item) for (_, sample), item in zip(examples, column, strict=True)])
-            for column in planned
-        ]
+        answers = iter(make_calls([item for column in planned for item in column], seconds=_PROMPT_SECONDS))
+        columns = [Column([_cell(sample, next(answers)) for _, sample in examples]) for _ in planned]
         _score(columns, checks, judges)
     return Run(examples, checks, columns)
 
@@ -150,40 +152,14 @@ def _plan(actor: Actor, given: JsonObject, examples: list[tuple[str, Sample]]) -
     prompt = load(PromptSchema(), given)
     model = model_named(actor, prompt["model"]).snapshot()
     source = PromptedModel(_endpoint(model, _PROMPT_SECONDS), prompt)
-    planned: list[Call | Answer] = []
-    for key, sample in examples:
-        try:
-            planned.append(source.call_for(variables_of(sample, key, 1), str(uuid4())))
-        except Unrenderable as error:
-            planned.append(Answer(error=str(error), acted=False))
+    planned = [plan_call(source, key, sample) for key, sample in examples]
     if isinstance(planned[0], Answer) and not any(isinstance(item, Call) for item in planned):
         raise invalid_field("messages", str(planned[0].error), "TEMPLATE_DOES_NOT_FIT")
     return planned
 
 
-def _make_calls(calls: Sequence[Call], seconds: float) -> None:
-    """Leave each call's answer in its `purpose`. Each model has a window, so that one's bad key stops no other."""
-    give_up_at, windows = time.monotonic() + seconds, {call.endpoint.key: Window() for call in calls}
-    with ExitStack() as cleanup:
-        for window in windows.values():
-            cleanup.callback(window.close)
-        for call in calls:
-            windows[call.endpoint.key].add(call)
-        waiting = set(windows)
-        while waiting and time.monotonic() < give_up_at:
-            halted = {key for key in waiting if windows[key].halt}
-            for call in (call for key in waiting for call in windows[key].advance()):
-                call.purpose = call.answer
-            waiting &= {call.endpoint.key for call in calls if call.purpose is None} - halted
-            if waiting:
-                windows[min(waiting)].wait()
-        for call in calls:
-            cause = windows[call.endpoint.key].halt or f"the playground waits only {seconds:g} s."
-            call.purpose = call.purpose or Answer(error=f"No answer: {cause}")
-
-
-def _cell(example: Sample, planned: Call | Answer) -> Cell:
-    cell = Cell(copy(example), planned.purpose if isinstance(planned, Call) else planned)
+def _cell(example: Sample, answer: Answer) -> Cell:
+    cell = Cell(copy(example), answer)
     attach_output(cell.sample, cell.answer.stored())
     return cell
 
@@ -202,8 +178,8 @@ def _score(columns: list[Column], checks: list[Check], judges: dict[str, ChatEnd
                     asked.append(
                         (cell, judging, [judge.chat(question, str(uuid4())) for question in judging.questions])
                     )
-    _make_calls([call for *_, calls in asked for call in calls], _JUDGE_SECONDS)
+    verdicts = iter(make_calls([call for *_, calls in asked for call in calls], seconds=_JUDGE_SECONDS))
     for cell, judging, calls in asked:
-        answers = [call.purpose for call in calls]
+        answers = [next(verdicts) for _ in calls]
         cell.results[judging.check.id] = judging.result(answers)
         cell.judge_answers += answers

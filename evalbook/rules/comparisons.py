@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from evalbook.rules.values import JsonObject
 from evalbook.stats.paired import holm
 
+# The method of a comparison that a pairwise judge made.
+BY_PREFERENCE = "sign_test"
 _LEFT_OUT = {
     "added": "not in the baseline",
     "removed": "only in the baseline",
@@ -72,7 +74,9 @@ def comparison_sentence(comparison: JsonObject, name: str = "This run") -> str:
     if not comparison["pairs"]:
         return f"{name} has no decided example in common with the baseline.{rest}"
     fixed, broken = comparison["fixed"], comparison["broken"]
-    if comparison["measure"] == "score" and not fixed + broken:
+    if comparison["method"] == BY_PREFERENCE:
+        changes = f"{name} wins {fixed:,}, loses {broken:,} and ties {comparison['pairs'] - fixed - broken:,}"
+    elif comparison["measure"] == "score" and not fixed + broken:
         changes = f"{name} passes the same examples"
     elif comparison["repeated"]:
         changes = f"{name} passes more often on {fixed:,} and less often on {broken:,}"
@@ -109,7 +113,9 @@ def describe_margin(comparison: JsonObject | None) -> str:
     if rule["status"] != "inconclusive":
         return f"{found}, so it is {'no ' * (rule['status'] == 'pass')}worse by more than the margin of {margin}"
     if rule["smallest_margin"] is None:
-        return f"{found}, so the margin of {margin} cannot be shown"
+        return f"cannot be shown to be within the margin of {margin}: the judge's answer changed with the order"
+    if comparison["method"] == "paired_t":
+        found += ", which does not allow for a rare large loss"
     could = f"these examples show only a margin above {amount(rule['smallest_margin'], measure)}, not {margin}"
     needed = rule["examples_needed"]
     return f"{found}: {could}" + (f", which takes about {needed:,} if nothing got worse" if needed else "")

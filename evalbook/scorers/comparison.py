@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from evalbook.rules.comparisons import conclusion_of, describe_left_out
+from evalbook.rules.comparisons import BY_PREFERENCE, conclusion_of, describe_left_out
 from evalbook.rules.values import JsonObject
+from evalbook.scorers.builtin.spending import Spending
 from evalbook.scorers.checks import Check
-from evalbook.scorers.pairing import ExampleEvidence, change_of, mean_score, pass_share
+from evalbook.scorers.pairing import ExampleEvidence, change_of, mean_score, pass_share, preference_of
 from evalbook.stats.means import Interval, Mean
 from evalbook.stats.paired import non_inferiority, sign_test, tango
 from evalbook.stats.power import detectable_difference, examples_needed, fewest_changes
@@ -24,9 +25,11 @@ class CheckComparison:
         self.changes: Counter[str | None] = Counter()
         self.differences = Mean()
         self.baseline_sum = 0.0
+        self.lowest = self.highest = 0.0
         self.repeated = False
+        self.lower_is_better = check.direction < 0
         # A score that only ever says pass (1) or fail (0) is compared as that.
-        self.by_score = check.direction < 0
+        self.by_score = self.lower_is_better
 
     def add(self, before: ExampleEvidence | None, after: ExampleEvidence | None) -> None:
         check = self.check
@@ -42,6 +45,7 @@ class CheckComparison:
         else:
             was, now = pass_share(old), pass_share(new)
         self.baseline_sum += was
+        self.lowest, self.highest = min(self.lowest, was, now), max(self.highest, was, now)
         self.differences.add(now - was)
 
     @property
@@ -55,7 +59,7 @@ class CheckComparison:
             "check": self.check.id,
             "method": "mcnemar" if self._is_binary else "paired_t",
             "measure": "score" if self.by_score else "pass_rate",
-            "lower_is_better": self.check.direction < 0,
+            "lower_is_better": self.lower_is_better,
             "repeated": self.repeated,
             "check_changed": self.check_changed,
             "pairs": pairs,
@@ -72,9 +76,9 @@ class CheckComparison:
             "detectable_difference": self._detectable() if pairs else None,
         }
         comparison["conclusion"] = conclusion_of(comparison)
-        whole = not (self.check_changed or describe_left_out(comparison))
-        margin = self.check.margin
-        comparison["no_worse_than"] = None if margin is None else self._against(margin, interval if whole else None)
+        whole = pairs and not (self.check_changed or describe_left_out(comparison))
+        margin, gain = self.check.margin, self._gain(interval) if whole else None
+        comparison["no_worse_than"] = None if margin is None else self._against(margin, gain)
         return comparison
 
     def _test(self) -> tuple[float, Interval | None, float]:
@@ -97,17 +101,57 @@ class CheckComparison:
             return None
         return size if self.by_score or size <= 1 else None
 
-    def _against(self, margin: float, interval: Interval | None) -> JsonObject:
-        gain = (-interval[1], -interval[0]) if interval and self.check.direction < 0 else interval
+    @property
+    def _reach(self) -> float:
+        """The most that one example is taken to be able to lose: the scale from zero, as far as it was seen."""
+        seen = self.highest - self.lowest
+        has_own_unit = self.check.rule and isinstance(self.check.rule.scorer, Spending)
+        return seen if seen and has_own_unit else max(seen, 1.0)
+
+    def _gain(self, interval: Interval | None) -> Interval | None:
+        """The interval that `no_worse_than` goes by. Above zero is better."""
+        if self._is_binary:
+            return interval
+        wide = self.differences.interval_within(self._reach, self.confidence)
+        low, high = interval or wide
+        return (-max(high, wide[1]), -low) if self.lower_is_better else (min(low, wide[0]), high)
+
+    def _against(self, margin: float, gain: Interval | None) -> JsonObject:
         status, needed = non_inferiority(gain, margin), 0
         if gain and status == "inconclusive" and margin:
             needed = examples_needed(self.differences.variance, margin, self.confidence)
-            if self._is_binary and 1e-9 < margin < 1:
+            if 1e-9 < (share := margin / self._reach) < 1:
                 # Even with no example changed, the interval is as wide as that of a run of straight passes.
-                needed = max(needed, fewest_straight_passes(1 - margin, self.confidence))
+                needed = max(needed, fewest_straight_passes(1 - share, self.confidence))
         return {
             "margin": margin,
             "status": status,
             "smallest_margin": gain and max(0.0, -gain[0]),
             "examples_needed": needed if needed > self.differences.count else None,
         }
+
+
+class PreferenceComparison(CheckComparison):
+    """A pairwise judge has compared the run with this baseline. The baseline's own results are against another."""
+
+    def __init__(self, check: Check) -> None:
+        super().__init__(check, {}, {})
+        self.lower_is_better = self.by_score = False
+        self.doubtful_ties = 0
+
+    def add(self, before: ExampleEvidence | None, after: ExampleEvidence | None) -> None:
+        repeats = after and after.results.get(self.check.id)
+        change = preference_of(self.check, repeats) if repeats else change_of(self.check, before, None)
+        self.changes[change] += 1
+        if change in _COMPARED:
+            self.differences.add((change == "fixed") - (change == "broken"))
+        if repeats and change == "same":
+            self.doubtful_ties += any(result.facts and not result.facts["consistent"] for result in repeats)
+
+    def _gain(self, interval: Interval | None) -> Interval | None:
+        """A judge that goes by the order ties everything, which does not show that nothing got worse."""
+        pairs = self.differences.count - self.doubtful_ties
+        return tango(self.changes["fixed"], self.changes["broken"], pairs, self.confidence) if pairs else None
+
+    def summary(self) -> JsonObject:
+        return super().summary() | {"method": BY_PREFERENCE, "baseline_mean": None}

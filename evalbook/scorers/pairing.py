@@ -97,6 +97,15 @@ def change_of(check: Check, before: ExampleEvidence | None, after: ExampleEviden
     return "fixed" if gain > 0 else "broken" if gain < 0 else "same"
 
 
+def preference_of(check: Check, repeats: Sequence[Result]) -> str:
+    """The change that a pairwise judge found: a win is `fixed` and a loss `broken`. A tie scores a half."""
+    if any(result.status in UNDECIDED for result in repeats):
+        return "undecided"
+    # An output in which the selector found nothing was never judged, and loses.
+    lead = sum(-0.5 if one.score is None else (one.score - 0.5) * check.direction for one in repeats)
+    return "fixed" if lead > 0 else "broken" if lead < 0 else "same"
+
+
 def baseline_line(example: ExampleEvidence) -> str:
     results = {
         check_id: [

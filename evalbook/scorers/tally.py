@@ -7,8 +7,9 @@ from evalbook.rules.evidence import STATUSES, CaseEvidence, Result
 from evalbook.rules.modes import lowest_assurance
 from evalbook.rules.values import JsonObject
 from evalbook.rules.verdicts import check_status, describe_counts, describe_need, percent, worst_status
+from evalbook.scorers.builtin.judge import compares_with_baseline
 from evalbook.scorers.checks import Check, fingerprints
-from evalbook.scorers.comparison import CheckComparison
+from evalbook.scorers.comparison import CheckComparison, PreferenceComparison
 from evalbook.scorers.metrics import Metric, NamedExamples, Pairwise, Repeats, is_pairwise
 from evalbook.scorers.pairing import Baseline, by_example, paired
 from evalbook.stats.means import Mean
@@ -128,7 +129,12 @@ def summarize(
     comparisons = {}
     if baseline:
         own = fingerprints(checks, scorers)
-        comparisons = {check.id: CheckComparison(check, baseline.fingerprints, own) for check in checks}
+        comparisons = {
+            check.id: PreferenceComparison(check)
+            if compares_with_baseline(check)
+            else CheckComparison(check, baseline.fingerprints, own)
+            for check in checks
+        }
     for before, after in paired(baseline.examples if baseline else (), by_example(cases)):
         if after:
             for check_id, repeats in after.results.items():

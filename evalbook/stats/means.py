@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import sqrt
 
-from evalbook.stats.proportions import DEFAULT_CONFIDENCE
+from evalbook.stats.proportions import DEFAULT_CONFIDENCE, z_value
 
 Interval = tuple[float, float]
 # A spread this small beside the mean is rounding, not variation.
@@ -43,6 +43,22 @@ class Mean:
 
         half = float(stdtrit(self.count - 1, (1 + confidence) / 2)) * error
         return self.value - half, self.value + half
+
+    def interval_within(self, reach: float, confidence: float = DEFAULT_CONFIDENCE) -> Interval:
+        """Allows for values as far out as ±reach that are too rare to have been seen, which t does not.
+
+        Each end is a score bound: the variance is what it would be if such values had moved the mean there.
+        For values that are 0 or -reach, the lower end is Wilson's.
+        """
+        spread, seen = z_value(confidence) ** 2 / self.count, self._squares / self.count
+
+        def shift(room: float) -> float:
+            if room <= 0:
+                return 0.0
+            half = spread * (room - seen / room) / 2
+            return (half + sqrt(half * half + spread * (1 + spread) * seen)) / (1 + spread)
+
+        return self.value - shift(reach + self.value), self.value + shift(reach - self.value)
 
     def p_value(self) -> float | None:
         """Two-sided, against a true mean of zero."""

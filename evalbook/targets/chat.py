@@ -47,8 +47,13 @@ def _usage(reply: Json) -> JsonObject | None:
         "reasoning_tokens": _at(reply, "usage", "completion_tokens_details", "reasoning_tokens"),
     }
     usage = {name: count for name, count in counts.items() if type(count) is int and 0 <= count < 10**9}
-    # Some gateways send zeros where they did not count.
-    return usage if any(usage.values()) else None
+    # Some gateways send zeros where they did not count, and no prompt is empty.
+    if not usage.get("input_tokens"):
+        return {"output_tokens": usage["output_tokens"]} if usage.get("output_tokens") else None
+    # Some servers bill reasoning that they count only in the total.
+    if type(total := _at(reply, "usage", "total_tokens")) is int and total < 10**9 and "output_tokens" in usage:
+        usage["output_tokens"] = max(usage["output_tokens"], total - usage["input_tokens"])
+    return usage
 
 
 class ChatEndpoint(Endpoint):

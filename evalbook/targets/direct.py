@@ -1,27 +1,20 @@
 """Calls outside an evaluation, for test requests, the playground and online scoring.
 
 They wait for the answer, share each target's concurrency limit with evaluations, and must not be made
-inside a transaction. A failure is an Answer with an `error`, or an undecided Result.
+inside a transaction. A failure is an Answer with an `error`.
 """
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from uuid import uuid4
 
 from evalbook.accounts.access import Actor
-from evalbook.rules.evidence import Result
-from evalbook.rules.validation import load
-from evalbook.rules.values import JsonObject
 from evalbook.scorers.base import Sample
-from evalbook.scorers.checks import Check
 from evalbook.targets.bindings import BindingEndpoint
-from evalbook.targets.budgets import require_worst_case
 from evalbook.targets.chat import ChatEndpoint, PromptedModel
 from evalbook.targets.endpoints import Answer, Call
-from evalbook.targets.judging import judge_of, prepare_judging
-from evalbook.targets.manage import model_named
-from evalbook.targets.models import Binding, Budget, ModelConnection
-from evalbook.targets.schemas import PromptSchema
+from evalbook.targets.models import Binding, ModelConnection
 from evalbook.targets.templates import Unrenderable, variables_of
 from evalbook.targets.window import Window
 
@@ -29,81 +22,45 @@ from evalbook.targets.window import Window
 _PATIENCE_SECONDS = 30
 
 
-def make_calls(calls: Sequence[Call], *, budget_id: int | None = None) -> list[Answer]:
-    """The answers, in order."""
-    window, answers = Window(budget_id=budget_id), {}
-    patience = _PATIENCE_SECONDS + max((call.endpoint.settings["timeout_seconds"] for call in calls), default=0)
-    give_up_at = time.monotonic() + patience
+def plan_call(source: BindingEndpoint | PromptedModel, example_id: str, sample: Sample) -> Call | Answer:
+    """The call, or the error where the template does not fit the example."""
     try:
+        return source.call_for(variables_of(sample, example_id, 1), str(uuid4()))
+    except Unrenderable as error:
+        return Answer(error=str(error), acted=False)
+
+
+def make_calls(
+    planned: Sequence[Call | Answer], *, budget_id: int | None = None, seconds: float | None = None
+) -> list[Answer]:
+    """The answers, in order. Without `seconds` for them all, it waits for as long as answers keep coming."""
+    calls = [item for item in planned if isinstance(item, Call)]
+    longest = max((call.endpoint.settings["timeout_seconds"] for call in calls), default=0)
+    patience = seconds or _PATIENCE_SECONDS + longest
+    # Each target has a window, so that one's bad key stops no other.
+    windows = {key: Window(budget_id=budget_id) for key in dict.fromkeys(call.endpoint.key for call in calls)}
+    answers: dict[Call, Answer | None] = {}
+    with ExitStack() as cleanup:
+        for window in windows.values():
+            cleanup.callback(window.close)
         for call in calls:
-            window.add(call)
-        while True:
-            halt = window.halt
-            for call in window.advance():
-                answers[call], give_up_at = call.answer, time.monotonic() + patience
-            if len(answers) == len(calls) or halt or time.monotonic() > give_up_at:
-                break
-            window.wait()
-    finally:
-        window.close()
-    cause = halt or f"the target stayed busy for {patience:g} s."
-    return [answers.get(call) or Answer(error=f"No answer: {cause}") for call in calls]
-
-
-def _run(
-    source: BindingEndpoint | PromptedModel, examples: Sequence[tuple[str, Sample]], budget_id: int | None
-) -> list[Answer]:
-    planned: list[Call | Answer] = []
-    for example_id, sample in examples:
-        try:
-            planned.append(source.call_for(variables_of(sample, example_id, 1), str(uuid4())))
-        except Unrenderable as error:
-            planned.append(Answer(error=str(error), acted=False))
-    answers = iter(make_calls([item for item in planned if isinstance(item, Call)], budget_id=budget_id))
-    return [next(answers) if isinstance(item, Call) else item for item in planned]
-
-
-def _chat_endpoint(
-    actor: Actor, name: str, budget_id: int | None, parameters: JsonObject | None = None
-) -> ChatEndpoint:
-    model = model_named(actor, name).snapshot()
-    if budget_id:
-        actor.get(Budget, budget_id)
-        require_worst_case(model, parameters)
-    return ChatEndpoint(model)
-
-
-def run_binding(actor: Actor, binding: Binding, examples: Sequence[tuple[str, Sample]]) -> list[Answer]:
-    """One call for each example id and sample. `attach_output(sample, answer.stored())` makes it ready to score."""
-    actor.require("member", "call a binding")
-    return _run(BindingEndpoint(binding.snapshot()), examples, None)
-
-
-def run_prompt(
-    actor: Actor, prompt: JsonObject, examples: Sequence[tuple[str, Sample]], *, budget_id: int | None = None
-) -> list[Answer]:
-    """As `run_binding`, for `{model, messages, parameters}`."""
-    actor.require("member", "call a model")
-    prompt = load(PromptSchema(), prompt)
-    endpoint = _chat_endpoint(actor, prompt["model"], budget_id, prompt["parameters"])
-    return _run(PromptedModel(endpoint, prompt), examples, budget_id)
-
-
-def run_judge(
-    actor: Actor,
-    check: Check,
-    sample: Sample,
-    *,
-    baseline: Sample | None = None,
-    budget_id: int | None = None,
-    request_id: str | None = None,
-) -> Result:
-    """A caller that may be restarted gives the same `request_id` each time."""
-    actor.require("member", "call a judge")
-    endpoint = _chat_endpoint(actor, judge_of(check).model, budget_id)
-    judging, request_id = prepare_judging(check, sample, baseline), request_id or str(uuid4())
-    calls = [endpoint.chat(question, f"{request_id}-{place}") for place, question in enumerate(judging.questions)]
-    return judging.result(make_calls(calls, budget_id=budget_id))
+            windows[call.endpoint.key].add(call)
+        waiting, give_up_at = set(windows), time.monotonic() + patience
+        while waiting and time.monotonic() < give_up_at:
+            # Read first, so that the call which caused it is among the answers.
+            halted = {key for key in waiting if windows[key].halt}
+            for call in (call for key in waiting for call in windows[key].advance()):
+                answers[call], give_up_at = call.answer, give_up_at if seconds else time.monotonic() + patience
+            waiting &= {call.endpoint.key for call in calls if call not in answers} - halted
+            if waiting:
+                windows[min(waiting)].wait()
+        causes = {key: window.halt or f"none came within {patience:g} s." for key, window in windows.items()}
+    return [
+        item
+        if isinstance(item, Answer)
+        else answers.get(item) or Answer(error=f"No answer: {causes[item.endpoint.key]}")
+        for item in planned
+    ]
 
 
 def send_test_request(actor: Actor, target: Binding | ModelConnection, sample: Sample) -> Answer:
@@ -112,9 +69,6 @@ def send_test_request(actor: Actor, target: Binding | ModelConnection, sample: S
     prompt = {"messages": [{"role": "user", "content": "{{ input }}"}], "parameters": {}}
     settings = target.snapshot()
     source = BindingEndpoint(settings) if isinstance(target, Binding) else PromptedModel(ChatEndpoint(settings), prompt)
-    try:
-        call = source.call_for(variables_of(sample, "test", 1), str(uuid4()))
-    except Unrenderable as error:
-        return Answer(error=str(error), acted=False)
-    call.may_repeat = False
+    if isinstance(call := plan_call(source, "test", sample), Call):
+        call.may_repeat = False
     return make_calls([call])[0]

@@ -107,7 +107,10 @@ class Endpoint:
         try:
             self.read(reply.body.decode("utf-8-sig"), answer)
             encode_within_limits([answer.output, answer.output_metadata])
-            answer.output, answer.output_metadata = self.scrub(answer.output), self.scrub(answer.output_metadata)
+            # Scoring the masked text would let a check against leaked keys pass.
+            if self.scrub(answer.output) != answer.output:
+                raise BadReply(f"The output holds a secret of this {self.kind.noun}, so it is not kept or scored.")
+            answer.output_metadata = self.scrub(answer.output_metadata)
         except (BadReply, ValueError) as error:
             cause = error if isinstance(error, BadReply) else f"The reply cannot be read: {error}."
             answer.output = answer.output_metadata = None

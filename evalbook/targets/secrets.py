@@ -42,6 +42,14 @@ def reveal_query(url: str, hidden: dict[str, str]) -> str:
     return _QUERY_ITEM.sub(lambda item: f"{item[1]}={hidden.get(item[1], item[2])}", url)
 
 
+def _however_escaped(secret: str) -> str:
+    """A pattern. Servers differ in which marks they escape in JSON and in URLs."""
+    return "".join(
+        mark if mark.isalnum() else rf"(?:\\?{re.escape(mark)}|(?i:\\u{ord(mark):04x}|%{ord(mark):02x}))"
+        for mark in secret
+    )
+
+
 class Scrubber:
     """A header such as `X-Stage: production` is no credential, and masking its word would change results."""
 
@@ -52,18 +60,16 @@ class Scrubber:
             form
             for value in values
             for part in (value, value.rpartition(" ")[2], *re.findall(r"=([^;=]{16,})", value))
-            for form in (part, unquote(part), part.replace("/", "\\/"))
+            for form in (part, unquote(part))
         }
-        self._forms = sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
+        longest_first = sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(_however_escaped, longest_first))) if longest_first else None
 
     def __call__(self, value: Json) -> Json:
-        if not self._forms:
+        if not self._pattern:
             return value
         if isinstance(value, dict):
             return {self(name): self(inner) for name, inner in value.items()}
         if isinstance(value, list):
             return [self(inner) for inner in value]
-        if isinstance(value, str):
-            for form in self._forms:
-                value = value.replace(form, MASK)
-        return value
+        return self._pattern.sub(MASK, value) if isinstance(value, str) else value

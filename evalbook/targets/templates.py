@@ -94,6 +94,8 @@ def _require_simple(tree: nodes.Template) -> None:
     for node in tree.find_all(nodes.Node):
         if not isinstance(node, _SYNTAX) or getattr(node, "recursive", False):
             raise ValidationError(f"Line {node.lineno}: a template may only use values, filters, if and for.")
+        if isinstance(node, nodes.Const) and node.value == float("inf"):
+            raise ValidationError(f"Line {node.lineno}: this number is too large.")
         known = _jinja.filters if isinstance(node, nodes.Filter) else _jinja.tests
         if isinstance(node, nodes.Filter | nodes.Test) and node.name not in known:
             raise ValidationError(f"Line {node.lineno}: there is no “{node.name}”. {suggest(node.name, known)}")

@@ -1,6 +1,7 @@
 """The form that starts an experiment: what was typed, and the request that it makes."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from string import ascii_uppercase
@@ -9,6 +10,7 @@ from flask import request
 
 from evalbook.evaluations.batches import OutputBatch, batch_from_table
 from evalbook.experiments.plan import about_variant
+from evalbook.experiments.playground_variants import SavedVariant
 from evalbook.experiments.schemas import FIELDS_OF_MODE, MAX_VARIANTS, ExperimentSchema
 from evalbook.files.fields import paths_in
 from evalbook.files.read import read_table
@@ -78,6 +80,13 @@ class ExperimentDraft:
         for _ in range(max(2 - len(draft.variants), action == "add_variant")):
             draft._add_variant()
         return draft
+
+    def open_saved(self, saved: Sequence[SavedVariant]) -> None:
+        """Apply the button that fills a variant in from a saved one."""
+        for variant in self.variants:
+            for one in saved:
+                if request.form.get("action") == f"{variant.prefix}open.{one.id}":
+                    variant.name, variant.prompt = one.name, PromptDraft.from_prompt(variant.prefix, one.prompt)
 
     def _free_name(self) -> str:
         taken = {variant.name for variant in self.variants}

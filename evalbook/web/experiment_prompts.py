@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from flask import request
 
 from evalbook.rules.refusal import invalid_field
-from evalbook.rules.values import Json, JsonObject, parse
+from evalbook.rules.values import Json, JsonObject, encode, parse
 
 _MOST_MESSAGES = 200
 _NEXT_ROLE = {"user": "assistant"}
@@ -59,6 +59,16 @@ class PromptDraft:
             [(name.strip(), value.strip()) for name, value in pairs if name.strip() or value.strip()],
         )
 
+    @staticmethod
+    def from_prompt(prefix: str, prompt: JsonObject) -> "PromptDraft":
+        parameters = dict(prompt["parameters"])
+        temperature, max_tokens = (
+            encode(parameters.pop(name)) if type(parameters.get(name)) in (int, float) else ""
+            for name in ("temperature", "max_tokens")
+        )
+        more = [(name, _as_typed(value)) for name, value in parameters.items()]
+        return PromptDraft(prefix, prompt["model"], prompt["messages"], temperature, max_tokens, more)
+
     def drop_blank_messages(self) -> None:
         """Do this before showing a refusal, whose fields count the messages that were sent."""
         self.messages = self._written() or self.messages
@@ -83,6 +93,12 @@ class PromptDraft:
                 raise invalid_field("parameters", f"“{name or text}” needs a name of its own and a value.")
             parameters[name] = _value_of(text)
         return {"model": self.model, "messages": self._written(), "parameters": parameters}
+
+
+def _as_typed(value: Json) -> str:
+    """Text goes without quotes where the editor would read it back the same."""
+    is_plain = isinstance(value, str) and value and value.isprintable() and value == value.strip() == _value_of(value)
+    return str(value) if is_plain else encode(value)
 
 
 def _value_of(text: str) -> Json:

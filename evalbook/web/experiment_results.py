@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from marshmallow import fields, validate
 
 from evalbook.evaluations.models import Evaluation
-from evalbook.experiments.compare import BY_PREFERENCE, leading_check
+from evalbook.experiments.compare import leading_check
 from evalbook.experiments.grid import page_grid
 from evalbook.platform.paging import Page
 from evalbook.reports.read import report_of
+from evalbook.rules.comparisons import BY_PREFERENCE
 from evalbook.rules.refusal import not_found
 from evalbook.rules.validation import StrictSchema, Whole
 from evalbook.rules.values import JsonObject

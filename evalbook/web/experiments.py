@@ -11,6 +11,7 @@ from evalbook.evaluations.read import select_evaluations
 from evalbook.experiments.compare import sentence_of
 from evalbook.experiments.models import Experiment
 from evalbook.experiments.plan import estimate_experiment
+from evalbook.experiments.playground_variants import saved_variants
 from evalbook.experiments.read import experiment_id_of, page_experiments
 from evalbook.experiments.schemas import MAX_VARIANTS
 from evalbook.experiments.start import cancel_experiment, start_experiment
@@ -124,8 +125,10 @@ def _form(actor: Actor, draft: ExperimentDraft, refusal: Refusal | None) -> str:
     bindings, models = (
         db.session.scalars(actor.select(kind).order_by(kind.name)) for kind in (Binding, ModelConnection)
     )
+    draft.open_saved(saved := saved_variants(actor))
     return render_template(
         "experiments/new.html",
+        saved=saved,
         version=get_suite_version(actor, suite.id),
         suites=[(suite.id, suite.name) for suite in suites],
         earlier=[(one.id, f"Evaluation #{one.id} {one.label or ''} ({one.verdict})") for one in earlier],

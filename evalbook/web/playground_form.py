@@ -8,7 +8,6 @@ from flask import request
 from evalbook.experiments.playground import MOST_PROMPTS
 from evalbook.experiments.playground_variants import SavedVariant
 from evalbook.rules.refusal import Refusal
-from evalbook.rules.values import Json, encode, parse
 from evalbook.web.experiment_form import VariantDraft
 from evalbook.web.experiment_prompts import PromptDraft, numbered
 
@@ -41,31 +40,7 @@ def open_variant(columns: list[VariantDraft], variant: SavedVariant) -> None:
         columns.pop()
     if len(columns) == MOST_PROMPTS:
         raise Refusal("TOO_LARGE", f"There is room for {MOST_PROMPTS} prompts. Remove one first.")
-    parameters = dict(variant.prompt["parameters"])
-    numbers = {
-        name: encode(parameters.pop(name))
-        for name in ("temperature", "max_tokens")
-        if type(parameters.get(name)) in (int, float)
-    }
-    prompt = PromptDraft(
-        "",
-        variant.prompt["model"],
-        variant.prompt["messages"],
-        numbers.get("temperature", ""),
-        numbers.get("max_tokens", ""),
-        [(name, _as_typed(value)) for name, value in parameters.items()],
-    )
-    add_column(columns, prompt, variant.name)
-
-
-def _as_typed(value: Json) -> str:
-    """Text goes without quotes where the editor would read it back the same."""
-    if isinstance(value, str) and value and value.isprintable() and value == value.strip():
-        try:
-            parse(value)
-        except ValueError:
-            return value
-    return encode(value)
+    add_column(columns, PromptDraft.from_prompt("", variant.prompt), variant.name)
 
 
 def typed_example_ids() -> list[str]:

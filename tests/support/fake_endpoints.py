@@ -28,7 +28,7 @@ class Request:
     @property
     def case(self):
         """What a judge was shown."""
-        return json.loads(self.message)
+        return json.loads(self.message.partition("\n")[0])
 
 
 @dataclass

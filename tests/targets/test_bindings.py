@@ -95,12 +95,15 @@ def test_a_stream_is_joined_and_one_cut_short_is_an_error(api, endpoint, stream,
 def test_secrets_are_sent_and_never_come_back(api, endpoint):
     def leak(request):
         seen = f"{request.headers['Authorization']} {request.path} production"
-        return Response({"output": seen}, 500 if request.json["input"] == "bad" else 200)
+        reply = {"output": seen if request.json["input"] == "leaky" else "production", "seen": seen}
+        escaped = json.dumps(reply).replace("-", "\\u002D").encode()
+        return Response(escaped, 500 if request.json["input"] == "bad" else 200)
 
     fake = endpoint(leak)
     headers = {"Authorization": f"Bearer {SECRET}", "X-Stage": "production"}
-    binding = fake.binding(api, url=f"{fake.url}/?v=1&key=in-the-query", headers=headers)
-    evaluation = start_calling(api, api.create_suite({"good": "a", "bad": "a"}), binding)
+    binding = fake.binding(api, url=f"{fake.url}/?v=1&key=in-the-query", headers=headers, extract={"seen": "$.seen"})
+    no_leak = {"id": "answer", "scorer": "contains", "config": {"value": "Bearer"}, "negate": True}
+    evaluation = start_calling(api, api.create_suite(dict.fromkeys(["good", "bad", "leaky"], "a"), [no_leak]), binding)
     shown = [binding, api.report(evaluation), api.cases(evaluation), api.list("bindings")]
     shown.append(api.post(f"bindings/{binding['id']}/test", {"input": "bad"}))
     bundle = zipfile.ZipFile(io.BytesIO(api.bundle(evaluation)))
@@ -113,7 +116,9 @@ def test_secrets_are_sent_and_never_come_back(api, endpoint):
     )
     assert SECRET.encode() not in everything
     assert b"in-the-query" not in everything
-    assert shown[2][0]["output"] == "******** /?v=1&key=******** production"
+    assert b"u002Dthe" not in everything
+    assert shown[2][0]["output_metadata"] == {"seen": "******** /?v=1&key=******** production"}
+    assert api.statuses(evaluation) == {"good": "pass", "bad": "error", "leaky": "error"}
 
 
 def test_a_secret_survives_an_edit_but_not_a_move(api, endpoint):

@@ -40,6 +40,7 @@ def test_prompts_are_compared_with_the_suites_checks_and_nothing_is_stored(api, 
     assert sorted(request.message for request in model.requests) == ["<i>b", "<i>d", "B", "D"]
     assert "Prompt 1 passed every check on 0 of 2; Prompt 2 passed every check on 1 of 2." in words(page)
     assert "200 tokens in, 20 out · $0.000440 with judges" in words(page)
+    assert "This run made 8 calls, outside any budget. It spent $0.000880." in words(page)
     assert "<i>" not in page.text
     assert api.list("evaluations") == []
 
@@ -69,6 +70,7 @@ def test_a_pairwise_judge_compares_each_prompt_with_the_first(api, site, endpoin
 
     assert "tone 1 of 1 passed" in page
     assert "No check applied to Prompt 1;" in page
+    assert "What it spent is unknown" in page
     assert len(judge.requests) == 2
 
 
@@ -78,6 +80,7 @@ def test_a_mistake_is_refused_before_any_call(api, site, endpoint):
     for typed, problem in [
         (form(suite, "{{ input }}", "{{ expected }}"), "give the answer away"),
         (form(suite, "{{ input }}", "{{ input.question }}"), "there is no field “question”"),
+        (form(suite, "{{ 1e999 }}"), "too large"),
         (form(suite, "{{ input }}", examples="a\nnone"), "no example “none”"),
         (form(suite, "{{ input }}", examples="a\0"), "cannot hold"),
         (form(suite, "{{ input }}", examples="a\n" * 11), "at most 10"),
@@ -123,6 +126,10 @@ def test_a_variant_is_saved_opened_again_and_taken_to_an_experiment(api, site, p
         page.get_by_role("button", name="Loud", exact=True).click()
     page.locator("input[value=Loud]").wait_for()
     page.get_by_role("button", name="Start an experiment").click()
+    page.locator('[name="variants.1.temperature"]').fill("1")
+    page.get_by_text("Use a saved variant").last.click()
+    page.get_by_role("button", name="Loud", exact=True).click()
+    page.locator('[name="variants.1.name"][value=Loud]').fill("Loud too")
     page.get_by_role("button", name="Start the experiment").click()
     page.wait_for_url(re.compile(r"experiments/\d+"))
     for evaluation in api.list("evaluations"):
@@ -132,6 +139,12 @@ def test_a_variant_is_saved_opened_again_and_taken_to_an_experiment(api, site, p
     assert api.as_role("member").refusal(f"evaluations/{evaluation['id']}/run-again")["status"] == 403
     assert api.report(api.post(f"evaluations/{evaluation['id']}/run-again"))["body"]["verdict"] == "pass"
     assert "Saved variants" not in site.post("playground", {"action": f"delete.{_saved_id(site)}"}).text
+
+
+def test_a_prompt_whose_model_is_gone_is_not_moved_to_another(api, site, endpoint):
+    endpoint().model(api)
+    page = site.post("playground", form(api.create_suite(EXAMPLES), "Hi", action="show", models=["gone"]))
+    assert '<option value="">Choose…' in page.text
 
 
 def _saved_id(site):

@@ -98,3 +98,14 @@ def test_a_budget_needs_prices_and_an_estimate_calls_nothing(api, endpoint):
     with pytest.raises(Refusal, match="max_tokens"):
         start_prompt(api, suite, budget_id=new_budget(api, 1))
     assert (estimate().cost_usd, fake.requests) == (pytest.approx(0.52), [])
+
+
+def test_a_cost_is_never_understated_by_odd_usage(api, endpoint):
+    usages = {
+        "reasoning only in the total": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 300},
+        "prompt not counted": {"prompt_tokens": 0, "completion_tokens": 10},
+    }
+    fake = endpoint(lambda request: completion("Hi", usage=usages[request.message]))
+    path = f"models/{fake.model(api, prices={'input': 1e4, 'output': 1e4})['id']}/test"
+
+    assert [api.post(path, {"input": name})["cost_usd"] for name in usages] == [3, None]

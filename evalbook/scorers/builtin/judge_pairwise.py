@@ -31,11 +31,10 @@ class Pairwise(judge.ModelScorer):
     def describe_pass(self, sample: Sample) -> str:
         return "The judge does not prefer the baseline's output"
 
-    def instructions(self, rubric: str) -> str:
+    def instructions(self) -> tuple[str, str]:
         return (
-            f"You decide which of two outputs, A and B, better meets a rubric. Their order and length do not "
-            f"matter.\n\nRubric:\n{rubric}\n\n{judge.DATA_WARNING}\n\nReply with one JSON object and nothing else: "
-            '{"reason": one or two sentences, "winner": "A", "B" or "tie"}'
+            "Decide which of the two outputs, A and B, better meets the rubric. Their order and length do not matter.",
+            '"reason" (one or two sentences) and "winner" ("A", "B" or "tie")',
         )
 
     def arrangements(self, output: Json, baseline: Json) -> list[JsonObject]:

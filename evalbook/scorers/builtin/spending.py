@@ -7,7 +7,7 @@ from marshmallow import fields, validate
 from evalbook.scorers.base import LARGEST_SCORE, Sample, Score, Scorer, scorer, setting
 
 
-class _Spending(Scorer):
+class Spending(Scorer):
     graded = True
 
     @property
@@ -24,7 +24,7 @@ class _Spending(Scorer):
 
 @scorer("latency", version=1)
 @dataclass(frozen=True)
-class Latency(_Spending):
+class Latency(Spending):
     """Passes when the output arrived in time. The score is its latency in milliseconds."""
 
     reads = ("latency_ms",)
@@ -37,7 +37,7 @@ class Latency(_Spending):
 
 @scorer("cost", version=1)
 @dataclass(frozen=True)
-class Cost(_Spending):
+class Cost(Spending):
     """Passes when the output was cheap enough. The score is its cost in US dollars."""
 
     reads = ("cost_usd",)
