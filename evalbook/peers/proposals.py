@@ -6,8 +6,10 @@ from marshmallow import ValidationError, fields, validate
 from sqlalchemy import select
 
 from evalbook.accounts.access import Actor
+from evalbook.impact.funnel import figures
 from evalbook.impact.meaning import card_key
-from evalbook.impact.models import Outcome
+from evalbook.impact.models import Card, Outcome
+from evalbook.impact.window import window_of
 from evalbook.peers.authenticate import Peer
 from evalbook.peers.deliveries import send_over_link
 from evalbook.peers.models import PeerLink
@@ -54,11 +56,20 @@ def outcomes_of(actor: Actor, proposal: Proposal) -> list[Outcome]:
     """What became of its card, oldest first."""
     if proposal.card_id is None:
         return []
-    origin_key = db.session.get_one(PeerLink, proposal.link_id).origin_key
-    own = actor.select(Outcome).filter_by(
-        origin_key=origin_key, card_id=card_key(str(proposal.card_id)), withdrawn=False
-    )
+    own = actor.select(Outcome).filter_by(**_card_names(proposal), withdrawn=False)
     return list(db.session.scalars(own.order_by(Outcome.occurred_us.desc(), Outcome.id.desc()).limit(50)))[::-1]
+
+
+def was_observed_to_succeed(actor: Actor, proposal: Proposal) -> bool:
+    if proposal.card_id is None:
+        return False
+    succeeded = figures(window_of(actor))["observed_success"].holds
+    return db.session.scalar(actor.select(Card).filter_by(**_card_names(proposal)).where(succeeded)) is not None
+
+
+def _card_names(proposal: Proposal) -> JsonObject:
+    link = db.session.get_one(PeerLink, proposal.link_id)
+    return {"origin_key": link.origin_key, "card_id": card_key(str(proposal.card_id))}
 
 
 def is_stranded(proposal: Proposal) -> bool:

@@ -19,10 +19,10 @@ _VALUE = re.compile(
 _MARK = re.compile(r"^[^\w\s]+$")
 _QUOTED = re.compile(r"“(.*?)”", re.DOTALL)
 # A judge words one fault in many ways. A program words it in one.
-_ALIKE_PROSE, _ALIKE_VALUES, _ALIKE_INPUTS = 0.2, 0.5, 0.2
+_ALIKE_PROSE, _ALIKE_VALUES, _ALIKE_SENTENCES, _ALIKE_INPUTS = 0.2, 0.5, 0.8, 0.2
 _LEAST_EXAMPLES, _LEAST_SHARE, _NEARLY_ALL = 3, 0.01, 0.9
 _MOST_FOR_A_CHECK, _LABEL_CHARACTERS = 20, 140
-_TOO_MANY_TO_READ = 30
+_HANDFUL, _TOO_MANY_TO_READ = 5, 30
 _MIXED = "Other reasons, with little in common"
 
 
@@ -87,16 +87,7 @@ def _quoted(reason: str) -> str:
 def _of_prose(failures: _Group) -> Iterator[Cluster]:
     # A word that only echoes the input says what was asked, not what went wrong.
     reasons = [(words := words_of(one.reason)) - one.input_words or words for one in failures]
-    likeness = _ALIKE_PROSE if failures[0].status == "fail" else _ALIKE_VALUES
-    groups = _sizeable(failures, group_alike(reasons, likeness))
-    if groups and len(groups[0]) >= _NEARLY_ALL * len(failures):
-        # Perhaps only a stock phrase holds them together.
-        uses = Counter(word for place in groups[0] for word in reasons[place])
-        stock = {word for word, count in uses.items() if count >= _NEARLY_ALL * len(groups[0])}
-        own = [reason - stock if len(reason - stock) > 1 else frozenset() for reason in reasons]
-        finer = _standing_out(failures, group_alike(own, likeness))
-        groups = finer if len(finer) > 1 and len(stock) > 1 else groups
-    alike, rest = _split(failures, reasons, groups)
+    alike, rest = _split(failures, reasons, _alike_reasons(failures, reasons))
     yield from (Cluster(_wording(members), members) for members in alike)
     # Among few failures, or where a reason has no words, sameness is all there is to go by.
     shapes = _by(rest, lambda one: _VALUE.sub("…", one.reason)).values()
@@ -106,12 +97,32 @@ def _of_prose(failures: _Group) -> Iterator[Cluster]:
         yield Cluster(_MIXED, rest)
 
 
+def _alike_reasons(failures: _Group, reasons: list[Words]) -> list[list[int]]:
+    # A handful of fixed sentences are taken as they stand: one word may be all that tells two faults apart.
+    fixed = _sizeable(failures, group_alike(reasons, _ALIKE_SENTENCES))
+    if 1 < len(fixed) <= _HANDFUL and sum(map(len, fixed)) >= (1 - _LEAST_SHARE) * len(failures):
+        return fixed
+    likeness = _ALIKE_PROSE if failures[0].status == "fail" else _ALIKE_VALUES
+    groups = _sizeable(failures, group_alike(reasons, likeness))
+    if not (stock := _stock_words(reasons)):
+        return groups
+    # Perhaps only a stock phrase holds some of them together.
+    own = [reason - stock if len(reason - stock) > 1 else frozenset() for reason in reasons]
+    finer = _standing_out(failures, group_alike(own, likeness))
+    is_whole = sum(map(len, finer)) >= _NEARLY_ALL * len(failures)
+    return finer if is_whole and len(finer) > len(groups) else groups
+
+
+def _stock_words(texts: Sequence[Words]) -> set[str]:
+    uses = Counter(word for words in texts for word in words)
+    return {word for word, count in uses.items() if count >= _NEARLY_ALL * len(texts)}
+
+
 def _by_input(cluster: Cluster) -> Iterator[Cluster]:
     """Where the reasons tell nothing apart, what was asked may."""
     failures = cluster.failures
     inputs = [one.input_words for one in failures]
-    uses = Counter(word for words in inputs for word in words)
-    stock = {word for word, count in uses.items() if count >= _NEARLY_ALL * len(failures)}
+    stock = _stock_words(inputs)
     inputs = [words - stock for words in inputs]
     alike, rest = _split(failures, inputs, _standing_out(failures, group_alike(inputs, _ALIKE_INPUTS)))
     if len(alike) + bool(rest) < 2:
@@ -135,7 +146,7 @@ def _sizeable(failures: _Group, groups: list[list[int]]) -> list[list[int]]:
 def _standing_out(failures: _Group, groups: list[list[int]]) -> list[list[int]]:
     """The few that are far larger than the rest. Many of a like size are one kind, with a value that varies."""
     sizes = [*map(len, groups), 0]
-    cuts = [count for count in range(1, min(len(groups), 5) + 1) if sizes[count - 1] >= 3 * sizes[count]]
+    cuts = [count for count in range(1, min(len(groups), _HANDFUL) + 1) if sizes[count - 1] >= 3 * sizes[count]]
     return _sizeable(failures, groups[: max(cuts, default=0)])
 
 

@@ -15,7 +15,7 @@ _EMPTY_WORDS = frozenset(
         before but by can could did do does each fail failed fails for from had has have he her his how however if in
         instead into is it its me model much many my no not of on one only or our out output please rather reply
         response she should so than that the their them then there these they this though to too user was we were what
-        when where which while who why will with would you your""",
+        when where which while who why will with would you your wrong incorrect gives""",
     )
 )
 # Cutting words short makes "invent", "invents" and "invented" one word, in most languages that have endings.

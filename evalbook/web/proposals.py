@@ -4,7 +4,14 @@ from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.models import Evaluation
-from evalbook.peers.proposals import delivery_of, is_stranded, live_links, outcomes_of, send_proposal
+from evalbook.peers.proposals import (
+    delivery_of,
+    is_stranded,
+    live_links,
+    outcomes_of,
+    send_proposal,
+    was_observed_to_succeed,
+)
 from evalbook.platform.database import transaction
 from evalbook.platform.paging import page_of
 from evalbook.proposals.describe import as_markdown, pull_request_url
@@ -46,6 +53,7 @@ def show(proposal_id: int) -> ResponseReturnValue:
         proposal=proposal,
         later=follow_up(proposal),
         outcomes=outcomes_of(actor, proposal),
+        succeeded=was_observed_to_succeed(actor, proposal),
         delivery=delivery_of(proposal),
         stranded=is_stranded(proposal),
         links=live_links(actor) if actor.may("admin") else [],

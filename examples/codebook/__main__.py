@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from .cards import send_progress, take_cards
 from .gate import DEADLINE, Station, commit_subject
 from .inbox import Inbox
 from .link import Link, NoAnswer
@@ -81,4 +82,6 @@ def gate(
 
 main.add_command(send_outcome)
 main.add_command(show_funnel)
+main.add_command(take_cards)
+main.add_command(send_progress)
 main()

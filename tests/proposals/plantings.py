@@ -87,7 +87,21 @@ PLANTINGS = {
         ["Exit code 1: AssertionError: assert total == {number} in test_{other}"],
         ["Exit code 1: ModuleNotFoundError: No module named '{other}'"],
     ),
-    "chinese": _prose(["回答编造了退款政策{number}", "退款政策是编造的"], ["语气粗鲁无礼"], ["使用错误语言而非英文"]),
+    "chinese": _prose(
+        ["回答编造了退款政策{number}", "退款政策是编造的"],
+        ["语气粗鲁无礼", "对客户很粗鲁"],
+        ["使用错误语言而非英文", "语言不是英文"],
+    ),
+    "shared words": _prose(
+        ["The answer gives the wrong date for order {number}."],
+        ["The answer gives the wrong currency for order {number}."],
+        ["The answer leaks the email address of another customer."],
+    ),
+    "sql": _prose(
+        ["Query is missing a GROUP BY clause so the totals are wrong"],
+        ["Query joins on the wrong key, duplicating rows {number} times"],
+        ["Query uses a column {other}_id that does not exist in the schema"],
+    ),
 }
 
 

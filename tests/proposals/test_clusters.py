@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -24,10 +25,10 @@ def test_three_planted_kinds_among_a_thousand_are_three_clusters(name, sizes):
     ]
 
 
-@pytest.mark.parametrize("name", ["paraphrases", "numbers", "exact"])
+@pytest.mark.parametrize("name", ["sql", "tracebacks", "numbers", "exact"])
 def test_one_kind_is_one_cluster_and_order_changes_nothing(name):
     rng = random.Random(1)
-    assert len(cluster_failures([failure for _, failure in plant(name, (0, 0, 300), rng)])) == 1
+    assert len(cluster_failures([replace(one, input="") for _, one in plant(name, (0, 0, 300), rng)])) == 1
     failures = [failure for _, failure in plant(name, (50, 30, 20), rng)]
     assert cluster_failures(failures) == cluster_failures(rng.sample(failures, len(failures)))
 

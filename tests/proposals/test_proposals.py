@@ -11,6 +11,7 @@ from examples.codebook.cards import IMPROVEMENTS_PATH, Board, tell_progress, upd
 from examples.codebook.inbox import Inbox
 from examples.codebook.outcomes import factory_outcomes, outcome, tell
 from tests.proposals.drafting import IN_CENTS, NUMBER, TOTALS, clusters, draft, failing_report, with_card
+from tests.support.fake_endpoints import FakeEndpoint, start_calling
 from tests.support.runner import Repository, Runner, command
 from tests.support.server import clean_environment, wait_for
 from tests.support.spans import let_traces_go_quiet, send_trace
@@ -61,7 +62,7 @@ def test_from_a_failing_gate_to_a_fix_that_was_observed_to_work(api, site, codeb
     page = " ".join(site.text(path).split())
     assert "1 of the cluster's 1 example now passes, and nothing broke" in page
     assert f'href="{PULL_REQUEST}"' in page
-    assert "Deployed" in page
+    assert "Observed success" in page
 
 
 def test_the_reproduction_fails_until_the_fix_whatever_the_ids(api, shell, tmp_path):
@@ -209,3 +210,16 @@ def test_the_demo_tells_the_story_once_and_leaves_nothing_to_deliver(api, site):
     assert (proposal["status"], later["examples"], later["passing"], later["broken"]) == ("done", 10, 10, 0)
     assert [(one["status"], one["attempts"]) for one in api.list("deliveries")] == [("withdrawn", 0)]
     assert api.get("impact")["observed_success"] == 1
+
+
+def test_reproducing_an_endpoints_failure_calls_it_again(api, shell):
+    answers = dict(IN_CENTS)
+    target = FakeEndpoint(lambda request: {"output": answers[request.json["input"]]})
+    try:
+        evaluation = start_calling(api, api.create_suite(TOTALS, [NUMBER]), target.binding(api))
+        reproduction = draft(api, api.report(evaluation)["body"]["evaluation_id"])["reproduction"]
+        assert shell(reproduction).returncode == 1
+        answers.update(TOTALS)
+        assert shell(reproduction).returncode == 0
+    finally:
+        target.stop()
