@@ -1,1 +1,4 @@
-"""Organizations, projects, people and keys."""
+"""Organizations, projects, people, keys and the audit log."""
+
+# Every verb needs this package, so none can run unwatched.
+from evalbook.accounts import watching as watching

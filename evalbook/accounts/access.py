@@ -23,6 +23,8 @@ class Actor:
     project_id: int
     role: str
     name: str
+    person_id: int | None = None
+    key_id: int | None = None
 
     def may(self, role: str) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
@@ -48,7 +50,7 @@ def person_as_actor(person: Person, project_id: int) -> Actor:
     membership = project and db.session.get(Membership, (project.organization_id, person.id))
     if not (project and membership) or project.deleted_at:
         raise not_found("project")
-    return Actor(membership.organization_id, project_id, membership.role, person.name)
+    return Actor(membership.organization_id, project_id, membership.role, person.name, person_id=person.id)
 
 
 def operator_as_actor(project: Project, name: str) -> Actor:

@@ -41,12 +41,12 @@ def revoke_key(actor: Actor, key_id: int) -> None:
 
 def key_as_actor(token: str) -> Actor:
     found = db.session.execute(
-        select(Project.organization_id, Project.id, ApiKey.role, ApiKey.name)
+        select(Project.organization_id, Project.id, ApiKey.role, ApiKey.name, ApiKey.id)
         .join(ApiKey)
         .where(ApiKey.token_hash == hash_token(token))
     ).first()
     if found is None:
         message = "Send a valid API key as `Authorization: Bearer <key>`. An admin makes one in Settings."
         raise Refusal("UNAUTHENTICATED", message, status=401)
-    organization_id, project_id, role, name = found
-    return Actor(organization_id, project_id, role, f"key “{name}”")
+    organization_id, project_id, role, name, key_id = found
+    return Actor(organization_id, project_id, role, f"key “{name}”", key_id=key_id)

@@ -36,10 +36,5 @@ def change_role(actor: Actor, person_id: int, role: str | None) -> None:
 
 
 def rename_person(person: Person, name: str) -> None:
-    """Their open invitations are withdrawn, because under the old name they would outlive the person's removal."""
     with transaction():
-        if person.name != name:
-            administered = select(Membership.organization_id).filter_by(person_id=person.id, role="admin")
-            for organization_id in db.session.scalars(administered).all():
-                withdraw_invitations_of(person, organization_id)
-            person.name = name
+        person.name = name

@@ -1,9 +1,10 @@
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evalbook.platform.columns import IDS_NEVER_REUSED, CreatedAt, Model, RowId
+from evalbook.platform.columns import IDS_NEVER_REUSED, CreatedAt, JsonText, Model, RowId
 
 
 class Organization(Model):
@@ -49,6 +50,19 @@ class Person(Model):
     created_at: Mapped[CreatedAt]
 
 
+class Identity(Model):
+    """A person's account at an OpenID Connect provider."""
+
+    __tablename__ = "identities"
+    __table_args__ = (UniqueConstraint("issuer", "subject"), UniqueConstraint("person_id", "issuer"), IDS_NEVER_REUSED)
+
+    id: Mapped[RowId]
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    issuer: Mapped[str]
+    subject: Mapped[str]
+    created_at: Mapped[CreatedAt]
+
+
 class Membership(Model):
     __tablename__ = "memberships"
 
@@ -68,6 +82,7 @@ class Invitation(Model):
     token_hash: Mapped[str] = mapped_column(unique=True)
     # None for the link that the first start prints.
     invited_by: Mapped[str | None]
+    sender_id: Mapped[int | None]
     expires_at: Mapped[datetime]
 
     organization: Mapped[Organization] = relationship()
@@ -92,6 +107,32 @@ class SignInAttempt(Model):
     email_hash: Mapped[str]
     address: Mapped[str]
     created_at: Mapped[CreatedAt]
+
+
+class AuditEntry(Model):
+    """Triggers refuse to change or delete one. It has no foreign keys, because it outlives what it is about."""
+
+    __tablename__ = "audit_entries"
+    __table_args__ = (
+        Index(None, "organization_id", "id"),
+        Index(None, "organization_id", "kind", "id"),
+        Index(None, "project_id", "id"),
+        IDS_NEVER_REUSED,
+    )
+
+    id: Mapped[RowId]
+    organization_id: Mapped[int]
+    project_id: Mapped[int | None]
+    created_at: Mapped[CreatedAt]
+    actor: Mapped[str]
+    actor_id: Mapped[str | None]
+    kind: Mapped[str]
+    action: Mapped[str]
+    subject_id: Mapped[int | None]
+    subject: Mapped[str | None]
+    detail: Mapped[Any] = mapped_column(JsonText)
+    address: Mapped[str | None]
+    request_id: Mapped[str | None]
 
 
 class RememberedAnswer(Model):

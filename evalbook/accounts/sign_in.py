@@ -7,7 +7,9 @@ from functools import cache
 from sqlalchemy import ColumnElement, delete, func, select
 from werkzeug.security import check_password_hash, generate_password_hash
 
+from evalbook.accounts.audit import attribute_to, record_about_installation, record_about_person
 from evalbook.accounts.models import Person, SignInAttempt
+from evalbook.accounts.sso_settings import require_passwords
 from evalbook.platform.database import add, changed_rows, db, transaction
 from evalbook.platform.secrets import hash_token, new_token
 from evalbook.rules.refusal import Refusal, invalid_field
@@ -24,6 +26,17 @@ def _nobodys_hash() -> str:
 
 
 def sign_in(email: str, password: str, address: str) -> Person:
+    # Whoever was signed in here before is not the one who is trying now.
+    attribute_to(None)
+    person = _check_password(email, password, address)
+    with transaction():
+        attribute_to(person)
+        record_about_person("sign_in.succeeded", person.id, method="password")
+    return person
+
+
+def _check_password(email: str, password: str, address: str) -> Person:
+    require_passwords()
     email = email.strip().lower()
     same_email, same_address = SignInAttempt.email_hash == hash_token(email), SignInAttempt.address == address
     with transaction():
@@ -44,6 +57,12 @@ def sign_in(email: str, password: str, address: str) -> Person:
     # An unknown address takes as long as a wrong password.
     matches = check_password_hash((person and person.password_hash) or _nobodys_hash(), password)
     if person is None or not matches:
+        with transaction():
+            if person:
+                record_about_person("sign_in.failed", person.id, method="password")
+            else:
+                # Not what was typed, which is sometimes a password.
+                record_about_installation("sign_in.failed", method="password", reason="UNKNOWN_ADDRESS")
         raise Refusal("WRONG_PASSWORD", "The e-mail address or the password is wrong.", status=401)
     with transaction():
         changed_rows(delete(SignInAttempt).where(same_email, same_address))
@@ -57,7 +76,7 @@ def _attempts(condition: ColumnElement[bool]) -> int:
 def change_password(person: Person, address: str, *, current_password: str, new_password: str) -> None:
     """Guesses at the current password are throttled as they are when signing in."""
     try:
-        sign_in(person.email, current_password, address)
+        _check_password(person.email, current_password, address)
     except Refusal as refusal:
         if refusal.code != "WRONG_PASSWORD":
             raise
@@ -87,3 +106,4 @@ def set_password(person: Person, password: str) -> None:
 def end_sessions(person: Person) -> None:
     with transaction():
         person.session_token = new_token("session")
+        record_about_person("sign_in.ended", person.id)

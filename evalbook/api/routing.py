@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, g, request
 from marshmallow import Schema, fields
 
 from evalbook.accounts.access import Actor
+from evalbook.accounts.audit import attribute_to
 from evalbook.accounts.idempotency import answer_once
 from evalbook.accounts.keys import key_as_actor
 from evalbook.files.fields import FieldMapField
@@ -78,7 +79,8 @@ def route(method: str, path: str, **options: Any) -> Callable[[View], View]:
 
 def _dispatch(declared: Route, **arguments: Any) -> Response:
     if declared.role:
-        arguments["actor"] = actor = _authenticate()
+        arguments["actor"] = actor = g.actor = _authenticate()
+        attribute_to(actor)
         actor.require(declared.role)
     if declared.query:
         arguments["query"] = load(declared.query(), request.args.to_dict())

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Table, delete, select, update
 
 from evalbook.accounts.access import Actor
-from evalbook.accounts.models import ApiKey, Organization, Project
+from evalbook.accounts.models import ApiKey, AuditEntry, Organization, Project
 from evalbook.evaluations.models import Evaluation, Lease
 from evalbook.operations.schema import tables_in
 from evalbook.peers.models import PeerLink
@@ -60,6 +60,8 @@ def purge_project(project_id: int) -> None:
 
 def rows_of_project(table: Table, project_id: int) -> ColumnElement[bool] | None:
     """The condition that picks a project's rows, or None for a table that belongs to no project."""
+    if table.name == AuditEntry.__tablename__:
+        return None
     if table.name == Project.__tablename__:
         return table.c.id == project_id
     if "project_id" in table.columns:

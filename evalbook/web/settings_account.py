@@ -1,9 +1,10 @@
 """A person's own name and password. The forms post outside the project, where a viewer may write too."""
 
-from flask import Blueprint, flash, g, render_template, request
+from flask import Blueprint, flash, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from evalbook.accounts.access import person_as_actor
+from evalbook.accounts.identities import unlink_identity
 from evalbook.accounts.members import rename_person
 from evalbook.accounts.models import Person
 from evalbook.accounts.schemas import NameSchema, PasswordChangeSchema
@@ -13,6 +14,7 @@ from evalbook.rules.validation import StrictSchema, Whole
 from evalbook.web.forms import load_form
 from evalbook.web.shell import Link, current_person, see_other
 from evalbook.web.sign_in import start_session
+from evalbook.web.single_sign_on import leave_for_provider
 
 blueprint = Blueprint("settings_account", __name__)
 NAVIGATION = [Link("settings", 900, "Your account", "settings_account.account")]
@@ -50,6 +52,19 @@ def set_password() -> ResponseReturnValue:
         return account(refusal)
     start_session(person)
     flash("Your password was changed, and your other sessions were ended.")
+    return see_other(".account")
+
+
+@blueprint.post("/account/sso/link")
+def link_sso() -> ResponseReturnValue:
+    person = _person_in_project()
+    return leave_for_provider(url_for(".account"), link_to=person.id)
+
+
+@blueprint.post("/account/sso/unlink")
+def unlink_sso() -> ResponseReturnValue:
+    unlink_identity(_person_in_project())
+    flash("Only your password signs you in now.")
     return see_other(".account")
 
 

@@ -1,18 +1,21 @@
 """What every page shares: sign-in, the project, CSRF protection, security headers and the menus."""
 
+import time
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
-from flask import Blueprint, Flask, Response, current_app, g, redirect, render_template, request, url_for
+from flask import Blueprint, Flask, Response, current_app, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user
 from flask_wtf.csrf import CSRFError, CSRFProtect
 from sqlalchemy import select
 
 from evalbook.accounts.access import Actor, person_as_actor
+from evalbook.accounts.audit import attribute_to
 from evalbook.accounts.models import Person, Project
 from evalbook.accounts.projects import projects_of
+from evalbook.accounts.sso_settings import SignInSettings
 from evalbook.platform.database import db
 from evalbook.rules.limits import MAX_UPLOAD_BYTES
 from evalbook.rules.refusal import Refusal
@@ -89,6 +92,7 @@ def refusal_page(refusal: Refusal) -> ResponseReturnValue:
 
 def install_shell(app: Flask, links: list[Link]) -> None:
     app.config.update(
+        SIGN_IN=SignInSettings.from_environment(),
         SESSION_COOKIE_NAME="evalbook_session",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_REFRESH_EACH_REQUEST=False,
@@ -119,6 +123,8 @@ def _is_here(link: Link) -> bool:
 
 
 def _load_person(session_token: str) -> SignedIn | None:
+    if session.get("ends_at", float("inf")) < time.time():
+        return None
     person = db.session.scalar(select(Person).filter_by(session_token=session_token))
     return SignedIn(person) if person else None
 
@@ -140,6 +146,7 @@ def _admit_visitor() -> ResponseReturnValue | None:
         if person is None:
             wanted = request.full_path.removesuffix("?") if request.method == "GET" and not is_htmx() else None
             return see_other("sign_in.sign_in_page", next=wanted)
+        attribute_to(person)
         if g.project_id is not None:
             g.actor = person_as_actor(person, g.project_id)
             if request.method not in ("GET", "HEAD"):

@@ -1,6 +1,7 @@
 """Signing in and out, and joining by an invitation link."""
 
 import re
+import time
 
 from flask import Blueprint, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
@@ -20,8 +21,10 @@ blueprint = Blueprint("sign_in", __name__)
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
-def start_session(person: Person) -> None:
+def start_session(person: Person, hours: int = 30 * 24) -> None:
     session.clear()
+    # The cookie's own lifetime starts afresh whenever anything in it changes.
+    session["ends_at"] = int(time.time()) + hours * 3_600
     session.permanent = True
     login_user(SignedIn(person))
 
@@ -36,7 +39,10 @@ def sign_in_page() -> ResponseReturnValue:
         start_session(sign_in(form.get("email", ""), form.get("password", ""), request.remote_addr or ""))
     except Refusal as refusal:
         return render_template("accounts/sign_in.html", refusal=refusal), refusal.status
-    wanted = request.args.get("next", "")
+    return go_on_to(request.args.get("next", ""))
+
+
+def go_on_to(wanted: str) -> ResponseReturnValue:
     return redirect(wanted, 303) if _OWN_PATH.fullmatch(wanted) else see_other("home.start")
 
 

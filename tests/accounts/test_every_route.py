@@ -15,6 +15,8 @@ PUBLIC = {
     "/healthz",
     "/join/<token>",
     "/sign-in",
+    "/sign-in/sso",
+    "/sign-in/sso/callback",
     "/static/<path:filename>",
 }
 _PART = re.compile(r"<(?:([^:>]+):)?(\w+)>")

@@ -13,7 +13,16 @@ from tests.support.installation import all_rows, fill_project
 from tests.support.server import wait_for
 from tests.support.site import Site
 
-OF_THE_INSTALLATION = {"invitations", "memberships", "organizations", "people", "sign_in_attempts", "signing_keys"}
+OF_THE_INSTALLATION = {
+    "audit_entries",
+    "identities",
+    "invitations",
+    "memberships",
+    "organizations",
+    "people",
+    "sign_in_attempts",
+    "signing_keys",
+}
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])

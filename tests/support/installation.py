@@ -21,8 +21,12 @@ def fill_project(api, text):
 
 
 def all_rows(database_url):
+    """Less the audit entries that backing up, restoring and moving make, which only one of two copies has."""
     with create_engine(database_url, poolclass=NullPool).connect() as connection:
-        return {
+        rows = {
             table.name: [dict(row) for row in connection.execute(select(table).order_by(*table.primary_key)).mappings()]
             for table in tables_in(connection)
         }
+    if "audit_entries" in rows:
+        rows["audit_entries"] = [entry for entry in rows["audit_entries"] if entry["kind"] != "installation"]
+    return rows

@@ -54,20 +54,27 @@ def signing_key(key_id: str | None) -> None:
 @command.command("rotate-signing-key")
 def rotate_signing_key() -> None:
     """Sign new reports with a new key, and print its public half. Old reports stay verifiable."""
+    from evalbook.accounts.audit import record_about_installation
+    from evalbook.platform.database import transaction
     from evalbook.reports import signing
 
     # With the wrong secret key, the new signing key would be one that the server cannot read.
     signing.private_signing_key()
-    click.echo(signing.rotate_signing_key().public_pem, nl=False)
+    with transaction():
+        key = signing.rotate_signing_key()
+        record_about_installation("installation.signing_key_rotated", key_id=key.key_id)
+    click.echo(key.public_pem, nl=False)
 
 
 @command.command("backup")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Write everything, the secret key included, to a new zip FILE. EvalBook may be running."""
+    from evalbook.accounts.audit import record_about_installation
     from evalbook.operations.backups import back_up
 
     back_up(file)
+    record_about_installation("installation.backed_up")
     click.echo(f"Wrote {file}. It holds the secret key, so keep it as safe as the server.")
 
 
@@ -75,16 +82,22 @@ def backup(file: Path) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def restore(file: Path) -> None:
     """Fill an empty data folder and database from a backup."""
+    from evalbook.accounts.audit import record_about_installation
     from evalbook.operations import backups
 
-    click.echo(f"Restored {backups.restore(file):,} rows and the secret key.")
+    rows = backups.restore(file)
+    record_about_installation("installation.restored")
+    click.echo(f"Restored {rows:,} rows and the secret key.")
 
 
 @command.command("move-to-postgresql")
 @click.argument("url")
 def move_to_postgresql(url: str) -> None:
     """Copy this SQLite installation to the empty PostgreSQL database at URL."""
-    from evalbook.operations import backups
+    from evalbook.accounts.audit import record_in_copy
+    from evalbook.operations import backups, transfer
 
     rows = backups.move_to_postgresql(url)
+    with transfer.opened(url) as copy:
+        record_in_copy("installation.moved_to_postgresql", copy)
     click.echo(f"Copied {rows:,} rows. Set EVALBOOK_DATABASE_URL to that URL, and keep the same secret key.")
