@@ -179,7 +179,7 @@ class Run:
             bookmark.experiment_id = experiment["id"]
             bookmark.evaluation_ids = [variant["evaluation_id"] for variant in experiment["variants"]]
             return
-        file = first.outputs and first.outputs.uploads()["file"]
+        file = first.outputs.uploads()["file"] if first.outputs else None
         options |= first.outputs.options() if first.outputs else sources[0] if first.target else {}
         if options.pop("outputs", None) is not None:
             options["more"] = True

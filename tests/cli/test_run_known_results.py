@@ -74,6 +74,7 @@ checks:
     assert "This run fixes 209 and breaks 152: better by 4.3 points (1.5 to 7.1)." in stronger.stdout
     assert "1,319 cases scored again" in evalbook("verify", "stronger.zip", "--key", "key.pem").stdout
     summary = (tmp_path / "s.md").read_text()
+    assert "\nFail: `answer` differs from the baseline by −4.3 points (−7.1 to −1.5), so it is worse" in summary
     assert "This run fixes 152 and breaks 209: worse by 4.3 points (1.5 to 7.1)." in summary
     rows = map(json.loads, (shared_data / "gsm8k/model_solutions.jsonl").read_text().splitlines())
     right = [(row["6b_verification"]["is_correct"], row["175b_finetuning"]["is_correct"]) for row in rows]

@@ -13,8 +13,7 @@ _MOST_CHECKS, _MOST_FAILURES, _MOST_NOTES, _MOST_FINDINGS = 40, 10, 10, 20
 _MOST_CHARACTERS = 65_000
 _ICONS = {"pass": "✅", "fail": "❌"}
 # Words and punctuation that form no link, reference or emoji.
-_PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;%']|[.:](?= |$)|\.(?=[0-9]))*")
-_OWN_WORDING = re.compile(r"(?:[A-Za-z0-9 ,;%'()−^]|[.:](?= |$)|\.(?=[0-9]))*")
+_PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;%'()−^]|[.:](?= |$)|\.(?=[0-9]))*")
 
 
 def _code(text: str) -> str:
@@ -36,11 +35,6 @@ def _sentence(outcome: Outcome) -> str:
     return "".join(_code(part[1:-1]) if index % 2 else _prose(part) for index, part in enumerate(parts))
 
 
-def _finding(text: str) -> str:
-    """EvalBook's own wording, but for a variant's name at its start."""
-    return text if _OWN_WORDING.fullmatch(text) else _code(text)
-
-
 def _lines(outcomes: Outcomes) -> Iterator[str]:
     outcome = outcomes.deciding
     evaluation, suite = outcome.evaluation, outcome.evaluation["suite"]
@@ -56,7 +50,7 @@ def _lines(outcomes: Outcomes) -> Iterator[str]:
             + ".\n"
         )
     if findings := outcomes.findings[:_MOST_FINDINGS]:
-        yield "".join(f"- {_code(check)}: {_finding(finding)}\n" for check, finding in findings)
+        yield "".join(f"- {_code(check)}: {_prose(finding).strip()}\n" for check, finding in findings)
     yield "| Check | Status | Results | Pass rate | Needs |\n|---|---|---|---|---|"
     for check in outcome.checks[:_MOST_CHECKS]:
         # Renderers disagree on how a bar is escaped in a cell's code span, so a broken bar stands for it.
