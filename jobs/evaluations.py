@@ -1,5 +1,5 @@
 import logging
-import threading
+from functools import partial
 
 from flask import current_app
 from flask.ctx import AppContext
@@ -11,7 +11,9 @@ from evalbook.evaluations.execute import execute_cases
 from evalbook.evaluations.leases import has_due_cases, hold_lease, take_sole_lease
 from evalbook.evaluations.models import UNFINISHED, Evaluation
 from evalbook.platform.database import db
+from evalbook.platform.outages import log_failure
 from evalbook.platform.queue import enqueue
+from evalbook.platform.stopping import start_awaited
 from evalbook.reports.finish import finish_if_complete
 
 log = logging.getLogger(__name__)
@@ -27,8 +29,7 @@ def run_evaluation(evaluation_id: int) -> None:
     if makes_calls(evaluation):
         # Calls are mostly waiting, so they get a thread of their own and this worker takes its next job.
         if taken := take_sole_lease(evaluation):
-            arguments = (current_app.app_context(), evaluation_id, taken)
-            threading.Thread(target=_run_calls, args=arguments, daemon=True).start()
+            start_awaited(partial(_run_calls, current_app.app_context(), evaluation_id, taken))
         return
     work_remains = False
     with hold_lease(evaluation_id) as lease_id:
@@ -48,8 +49,8 @@ def _run_calls(context: AppContext, evaluation_id: int, lease_id: int) -> None:
             # A job that came while the lease was held left its work to this thread.
             if not evaluation.is_finished and (has_due_cases(evaluation) or is_ready_to_finish(evaluation)):
                 enqueue_evaluation(evaluation)
-        except Exception:
-            log.exception("The calls of evaluation %s stopped, and will be taken up again.", evaluation_id)
+        except Exception as error:
+            log_failure(log, f"The calls of evaluation {evaluation_id} stopped, and will be taken up again", error)
 
 
 def discard_abandoned() -> None:

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,8 +26,9 @@ from evalbook.platform.database import db
 from evalbook.platform.discovery import modules_of
 from evalbook.platform.logs import configure_logging
 from evalbook.platform.settings import Settings, current_settings
+from evalbook.platform.stopping import DRAIN_SECONDS, drain, stopping
 from evalbook.platform.supervisor import Child, Supervisor
-from evalbook.platform.sweeper import sweep_forever
+from evalbook.platform.sweeper import sweep_until_stopped
 from evalbook.reports.signing import private_signing_key
 from evalbook.rules.refusal import Refusal
 
@@ -43,7 +46,9 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             "worker_class": "gthread",
             "workers": _WEB_PROCESSES,
             "threads": _WEB_THREADS,
-            "graceful_timeout": 5,
+            "graceful_timeout": DRAIN_SECONDS,
+            # Without Redis, jobs run in these processes too. Gunicorn also calls this in its arbiter.
+            "worker_exit": lambda _, worker: worker.pid == os.getpid() and drain(),
             "loglevel": "warning",
             "control_socket_disable": True,
         }
@@ -78,7 +83,7 @@ def run_processes(
     if listener:
         supervisor.start(Child("web", lambda: _Gunicorn(app, listener).run()))
     if workers:
-        supervisor.start(Child("sweeper", partial(_within, app, sweep_forever)))
+        supervisor.start(Child("sweeper", partial(_within, app, _sweep)))
     if workers and settings.redis_url:
         supervisor.start(Child("urgent worker", partial(_within, app, lambda: queue.work(["urgent"]))))
         for _ in range(workers):
@@ -90,8 +95,17 @@ def run_processes(
 
 
 def _within(app: Flask, run: Callable[[], object]) -> None:
-    with app.app_context():
-        run()
+    try:
+        with app.app_context():
+            run()
+    finally:
+        drain()
+
+
+def _sweep() -> None:
+    # In a thread, because the signal may come while this one holds the event's lock.
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stopping.set).start())
+    sweep_until_stopped()
 
 
 def _listen(host: str, port: int) -> socket.socket:

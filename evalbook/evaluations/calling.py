@@ -4,6 +4,7 @@ One thread holds the evaluation's lease and a backlog of its cases, and does all
 """
 
 import hmac
+import time
 from functools import partial
 from uuid import UUID
 
@@ -18,7 +19,9 @@ from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import LoadedCase, load_cases
 from evalbook.evaluations.settle import delegate_cases, insert_results, settle_cases, store_outputs
 from evalbook.platform.bulk import CHUNK_CHARACTERS
+from evalbook.platform.outages import is_outage
 from evalbook.platform.secrets import derive_key
+from evalbook.platform.stopping import stopping
 from evalbook.rules.evidence import StoredOutput
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import encode
@@ -28,14 +31,15 @@ from evalbook.targets.chat import ChatEndpoint
 from evalbook.targets.endpoints import Answer, Call
 from evalbook.targets.judging import Judging, judge_of, prepare_judging
 from evalbook.targets.templates import Unrenderable, variables_of
-from evalbook.targets.window import Window
+from evalbook.targets.window import TICK_SECONDS, Window
 
 _SMALLEST_BACKLOG = 100
 _BACKLOG_CHARACTERS = 4 * CHUNK_CHARACTERS
+_RETRY_SECONDS = 0.5
 
 
 def execute_calls(lease_id: int, evaluation: Evaluation) -> None:
-    """Work until no case is due, or the evaluation has an ending."""
+    """Work until no case is due, the evaluation has an ending, or this process is told to stop."""
     window = Window(budget_id=evaluation.settings.get("budget_id"), lease_id=lease_id, fence=partial(fenced, lease_id))
     try:
         backlog = _Backlog(lease_id, evaluation, window)
@@ -43,7 +47,7 @@ def execute_calls(lease_id: int, evaluation: Evaluation) -> None:
         end_early(evaluation, "failed", refusal.message)
         return
     try:
-        while True:
+        while not stopping.is_set():
             # Read first, so that the call which caused it is among those that are recorded.
             halt = window.halt
             backlog.record(window.advance())
@@ -54,6 +58,11 @@ def execute_calls(lease_id: int, evaluation: Evaluation) -> None:
                 return
             if not backlog.take_news():
                 window.wait()
+        backlog.keep_replies()
+    except Exception as error:
+        if is_outage(error):
+            backlog.keep_replies()
+        raise
     finally:
         window.close()
 
@@ -72,6 +81,9 @@ class _Backlog:
         self.held: dict[int, LoadedCase] = {}
         self._awaiting_baseline: list[LoadedCase] = []
         self._has_news = False
+        # Replies that are not yet known to be committed.
+        self._outputs: list[tuple[LoadedCase, StoredOutput]] = []
+        self._judged: dict[int, LoadedCase] = {}
 
     def take_news(self) -> bool:
         """Whether the window got calls since this was last asked."""
@@ -105,18 +117,43 @@ class _Backlog:
         return True
 
     def record(self, calls: list[Call]) -> None:
-        outputs, judged = [], {}
+        self._take_in(calls)
+        self._score(self._store(self._outputs), list(self._judged.values()))
+        self._outputs, self._judged = [], {}
+
+    def keep_replies(self) -> None:
+        """Make no more calls, and store every reply that was paid for, waiting out any outage.
+
+        Whoever claims the cases next scores them. Storing a reply again changes nothing.
+        """
+        under_way = True
+        while under_way or self._outputs or self._judged:
+            calls, under_way = self._window.wind_down()
+            self._take_in(calls)
+            try:
+                if self._outputs or self._judged:
+                    with fenced(self._lease_id):
+                        self._store(self._outputs)
+                        insert_results(list(self._judged.values()))
+                    self._outputs, self._judged = [], {}
+            except Exception as error:
+                if not is_outage(error):
+                    raise
+                time.sleep(_RETRY_SECONDS)
+            if under_way:
+                time.sleep(TICK_SECONDS)
+
+    def _take_in(self, calls: list[Call]) -> None:
         for call in calls:
             assert call.answer is not None
             if isinstance(call.purpose, LoadedCase):
-                outputs.append((call.purpose, call.answer.stored()))
+                self._outputs.append((call.purpose, call.answer.stored()))
                 continue
             case, judging, answers, place = call.purpose
             answers[place] = call.answer
             if len(answers) == len(judging.questions):
                 case.results[judging.check.id] = judging.result([answers[place] for place in sorted(answers)])
-                judged[case.id] = case
-        self._score(self._store(outputs), list(judged.values()))
+                self._judged[case.id] = case
 
     def _store(self, outputs: list[tuple[LoadedCase, StoredOutput]]) -> list[LoadedCase]:
         if outputs:

@@ -9,6 +9,10 @@ from evalbook.evaluations.settle import insert_results
 from evalbook.platform.database import db, transaction
 from evalbook.rules.evidence import Result
 
+# One job settles all the cases that came back since the last. Only the final few hold up the verdict, so only they
+# get a job each.
+_CASES_PER_JOB, _LAST_CASES = 50, 8
+
 
 def record_delegated_result(case_id: int, check_id: str, result: Result) -> bool:
     """Whether the result was taken. It is not if the case has one, or was closed by an early ending."""
@@ -25,5 +29,12 @@ def record_delegated_result(case_id: int, check_id: str, result: Result) -> bool
         insert_results([case])
         if not case.unanswered(evaluation.suite_version.checks):
             row.state = "queued"
-            enqueue_evaluation(evaluation)
+            if case_id % _CASES_PER_JOB == 0 or _is_near_the_end(evaluation):
+                enqueue_evaluation(evaluation)
         return True
+
+
+def _is_near_the_end(evaluation: Evaluation) -> bool:
+    """Not only the very last case: results that arrive together do not see each other."""
+    delegated = select(Case.id).filter_by(evaluation_id=evaluation.id, state="delegated")
+    return db.session.scalar(delegated.offset(_LAST_CASES).limit(1)) is None

@@ -7,25 +7,27 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from flask import current_app
+from flask.ctx import AppContext
 from sqlalchemy import delete, select, update
-from sqlalchemy.exc import OperationalError
 
 from evalbook.evaluations.dispatch import end_early
 from evalbook.evaluations.models import Case, Evaluation, Lease
 from evalbook.platform.database import add, changed_rows, db, lock, transaction
+from evalbook.platform.outages import is_outage, log_failure
 from evalbook.platform.settings import current_settings
 from evalbook.rules.times import now
 
 log = logging.getLogger(__name__)
 MOST_INTERRUPTIONS = 5
+_RENEWALS_PER_LEASE = 4
 
 
 class LeaseLost(Exception):
     """The job's cases were given to another, so it must drop what it has."""
 
 
-def _expiry() -> datetime:
-    return now() + timedelta(seconds=current_settings().lease_seconds)
+def _expiry(share: float = 1) -> datetime:
+    return now() + timedelta(seconds=current_settings().lease_seconds * share)
 
 
 @contextmanager
@@ -59,29 +61,41 @@ def take_sole_lease(evaluation: Evaluation) -> int | None:
 def hold_lease(evaluation_id: int, taken: int | None = None) -> Iterator[int]:
     """Take a lease, keep renewing it, and give back its unfinished cases on leaving."""
     lease_id = taken or _take_lease(evaluation_id)
-    context, released = current_app.app_context(), threading.Event()
-
-    def keep_renewing() -> None:
-        with context:
-            while not released.wait(current_settings().lease_seconds / 4):
-                try:
-                    with fenced(lease_id):
-                        pass
-                except LeaseLost:
-                    return
-                except OperationalError as error:
-                    log.warning("Lease %s could not be renewed: %s", lease_id, error)
-
-    threading.Thread(target=keep_renewing, daemon=True).start()
-    interrupted = True
+    released, left = threading.Event(), threading.Event()
+    threading.Thread(target=_keep, args=[current_app.app_context(), lease_id, released, left], daemon=True).start()
+    interrupted = False
     try:
         yield lease_id
-        interrupted = False
     except LeaseLost:
         log.warning("Lease %s on evaluation %s was lost. Another job has its cases.", lease_id, evaluation_id)
+    except BaseException as error:
+        # An outage is no reason to give an evaluation up.
+        interrupted = not is_outage(error)
+        raise
     finally:
-        released.set()
-        release_lease(lease_id, interrupted=interrupted)
+        try:
+            release_lease(lease_id, interrupted=interrupted)
+            released.set()
+        finally:
+            left.set()
+
+
+def _keep(context: AppContext, lease_id: int, released: threading.Event, left: threading.Event) -> None:
+    """Renew the lease. If its job left without being able to give it back, give it back as soon as that works."""
+    with context:
+        while not released.wait(current_settings().lease_seconds / _RENEWALS_PER_LEASE):
+            try:
+                with fenced(lease_id):
+                    pass
+                if left.is_set():
+                    release_lease(lease_id, interrupted=False)
+                    return
+            except LeaseLost:
+                return
+            except Exception as error:
+                log_failure(log, f"Lease {lease_id} could not be renewed", error)
+                if not is_outage(error):
+                    return
 
 
 def release_lease(lease_id: int, *, interrupted: bool, only_if_expired: bool = False) -> None:
@@ -94,13 +108,24 @@ def release_lease(lease_id: int, *, interrupted: bool, only_if_expired: bool = F
             return
         held = update(Case).filter_by(evaluation_id=evaluation_id, state="leased", lease_id=lease_id)
         changed_rows(held.values(state="queued", lease_id=None))
-        if interrupted:
+        if interrupted and not _has_fellow_victims(evaluation_id):
             evaluation = db.session.get_one(Evaluation, evaluation_id)
             lock(evaluation)
             evaluation.interruptions += 1
             if evaluation.interruptions >= MOST_INTERRUPTIONS:
                 reason = f"{MOST_INTERRUPTIONS} workers in a row stopped without progress; see the server's log."
                 end_early(evaluation, "failed", reason)
+
+
+def _has_fellow_victims(evaluation_id: int) -> bool:
+    """Whether another of its leases is about to lapse. Workers lost together, as with their machine, count once."""
+    lapsing = select(Lease.id).filter_by(evaluation_id=evaluation_id).where(Lease.expires_at < _expiry(0.3))
+    return db.session.scalar(lapsing.limit(1)) is not None
+
+
+def extend_all_leases() -> None:
+    with transaction():
+        changed_rows(update(Lease).values(expires_at=_expiry()))
 
 
 def due_states(evaluation: Evaluation) -> tuple[str, ...]:

@@ -14,10 +14,12 @@ from sqlalchemy import CursorResult, Executable, event, make_url
 from sqlalchemy.orm import ORMExecuteState, Session
 
 from evalbook.platform.columns import Model
+from evalbook.platform.settings import current_settings
 
 db = SQLAlchemy(metadata=Model.metadata)
 AnyModel = TypeVar("AnyModel", bound=Model)
 _AFTER_COMMIT = "after_commit"
+_IDLE_LEASES = 3
 
 
 def engine_options(url: str) -> dict[str, Any]:
@@ -69,6 +71,10 @@ def transaction() -> Iterator[None]:
         if is_sqlite():
             # A reader that turns writer fails at once if anyone committed in between, so lock first.
             session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            # Or a machine that froze or was cut off would keep its locks for hours, and the sweeper wait on them.
+            limit = round(_IDLE_LEASES * current_settings().lease_seconds * 1000)
+            session.connection().exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
         yield
         session.commit()
     except BaseException:

@@ -4,7 +4,8 @@ import logging
 import random
 from collections import defaultdict
 from datetime import timedelta
-from threading import Semaphore, Thread
+from functools import partial
+from threading import Semaphore
 from typing import TYPE_CHECKING, Any
 
 from flask import current_app
@@ -13,7 +14,9 @@ from sqlalchemy import Update, func, select, update
 
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.platform.hooks import call_hooks, hooks_named
+from evalbook.platform.outages import is_outage, log_failure
 from evalbook.platform.outbox import Message, UnusableAnswer, is_due
+from evalbook.platform.stopping import start_awaited, stopping
 from evalbook.rules.times import now
 from evalbook.rules.values import visible
 
@@ -40,16 +43,16 @@ def start_senders() -> None:
         free = _free_senders[name, channel_id]
         for _ in range(min(due, SENDERS_PER_CHANNEL)):
             if free.acquire(blocking=False):
-                Thread(target=_send_all, args=[current_app.app_context(), name, channel_id, free], daemon=True).start()
+                start_awaited(partial(_send_all, current_app.app_context(), name, channel_id, free))
 
 
 def _send_all(context: AppContext, channel: str, channel_id: int, free: Semaphore) -> None:
     try:
         with context:
-            while message := _claim(channel, channel_id):
+            while not stopping.is_set() and (message := _claim(channel, channel_id)):
                 _attempt(message)
-    except Exception:
-        log.exception("Sending to %s %s failed, and will be tried again.", channel, channel_id)
+    except Exception as error:
+        log_failure(log, f"Sending to {channel} {channel_id} failed, and will be tried again", error)
     finally:
         free.release()
 
@@ -87,7 +90,9 @@ def _attempt(message: Message) -> None:
         _fail(message, error.reason)
     except UnusableAnswer as error:
         _fail(message, str(error))
-    except Exception:
+    except Exception as error:
+        if is_outage(error):
+            raise
         log.exception("Message %s could not be sent.", message.id)
         _fail(message, "EvalBook hit a fault of its own. The server's log has it.")
 

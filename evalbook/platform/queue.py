@@ -19,7 +19,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from flask import Flask, current_app
 
 from evalbook.platform.database import after_commit
+from evalbook.platform.outages import log_failure
 from evalbook.platform.settings import current_settings
+from evalbook.platform.stopping import awaited, stopping
 from evalbook.rules.times import now
 
 if TYPE_CHECKING:
@@ -56,8 +58,11 @@ class QueueState(NamedTuple):
 
 def _call(job: str, ids: tuple[int, ...]) -> None:
     module, _, function = job.partition(".")
-    with current_app.app_context():
-        getattr(import_module(f"evalbook.jobs.{module}"), function)(*ids)
+    try:
+        with current_app.app_context():
+            getattr(import_module(f"evalbook.jobs.{module}"), function)(*ids)
+    except Exception as error:
+        log_failure(log, f"The job {job}{ids} failed", error)
 
 
 class ThreadQueue:
@@ -89,10 +94,9 @@ class ThreadQueue:
                 job, ids = self._lanes[lane].get()
                 with self._lock:
                     self._waiting.discard((job, ids))
-                try:
-                    _call(job, ids)
-                except Exception:
-                    log.exception("The job %s%s failed.", job, ids)
+                with awaited():
+                    if not stopping.is_set():
+                        _call(job, ids)
 
 
 class RedisQueue:

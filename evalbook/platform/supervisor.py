@@ -15,8 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from evalbook.platform.stopping import DRAIN_SECONDS
+
 log = logging.getLogger(__name__)
-_GRACE_SECONDS = 8
+_GRACE_SECONDS = DRAIN_SECONDS + 3
 _RESTART_SECONDS = 1
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -39,7 +41,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.private_dir = Path(tempfile.mkdtemp(prefix="evalbook-"))
         self._children: list[Child] = []
-        self._stopping = False
+        self._stopping = self._hurried = False
         # This shell leads the children's process group. However the supervisor ends, kill -9
         # included, the shell's input closes and it takes the whole group down.
         self._reaper = subprocess.Popen(
@@ -48,7 +50,12 @@ class Supervisor:
             process_group=0,
         )
         for stop_signal in _STOP_SIGNALS:
-            signal.signal(stop_signal, lambda *_: setattr(self, "_stopping", True))
+            signal.signal(stop_signal, self._hear)
+
+    def _hear(self, stop_signal: int, _: object) -> None:
+        """A second Ctrl+C does not wait for calls under way."""
+        self._hurried = self._stopping and stop_signal == signal.SIGINT
+        self._stopping = True
 
     def start(self, child: Child) -> None:
         self._children.append(child)
@@ -85,6 +92,9 @@ class Supervisor:
             os.setpgid(0, self._reaper.pid)
             assert self._reaper.stdin
             self._reaper.stdin.close()
+            # Forks share one command line. On Linux this tells them apart in `top` and `ps`.
+            with suppress(OSError):
+                Path("/proc/self/comm").write_text(f"evalbook {child.name}")
             for stop_signal in _STOP_SIGNALS:
                 signal.signal(stop_signal, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
@@ -100,7 +110,7 @@ class Supervisor:
                 with suppress(ProcessLookupError):
                     os.kill(child.pid, signal.SIGTERM)
         give_up_at = time.monotonic() + _GRACE_SECONDS
-        while time.monotonic() < give_up_at and not all(_has_ended(child) for child in children):
+        while time.monotonic() < give_up_at and not (self._hurried or all(map(_has_ended, children))):
             time.sleep(0.02)
 
 

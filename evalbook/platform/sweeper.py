@@ -1,13 +1,13 @@
 """The sweeper calls each job module's `sweep`, which queues what is due and clears what was abandoned."""
 
 import logging
-import time
-from typing import NoReturn
 
 from flask import current_app
 
 from evalbook.platform.hooks import hooks_named
+from evalbook.platform.outages import log_failure
 from evalbook.platform.queue import announce
+from evalbook.platform.stopping import stopping
 
 SWEEP_SECONDS = 1
 log = logging.getLogger(__name__)
@@ -18,12 +18,12 @@ def sweep_once() -> None:
         try:
             with current_app.app_context():
                 sweep()
-        except Exception:
-            log.exception("The sweep of %s failed, and will be tried again.", sweep.__module__)
+        except Exception as error:
+            log_failure(log, f"The sweep of {sweep.__module__} failed, and will be tried again", error)
 
 
-def sweep_forever() -> NoReturn:
+def sweep_until_stopped() -> None:
     announce("sweeper")
-    while True:
+    while not stopping.is_set():
         sweep_once()
-        time.sleep(SWEEP_SECONDS)
+        stopping.wait(SWEEP_SECONDS)

@@ -124,12 +124,15 @@ class Window:
     def advance(self) -> list[Call]:
         """Start what may start, and return the calls that have their last answer."""
         self._woken.clear()
-        finished = []
         # Judges come last and are served first, so that money goes to outputs that are already paid for.
         for line in reversed(self._lines.values()):
             line.collect()
             self._negotiate(line)
-            finished += line.finished
+        return self._take_finished()
+
+    def _take_finished(self) -> list[Call]:
+        finished = [call for line in reversed(self._lines.values()) for call in line.finished]
+        for line in self._lines.values():
             line.finished = []
         return finished
 
@@ -187,6 +190,15 @@ class Window:
         if not changed_rows(update(CallShare).filter_by(id=line.share_id).values(row)):
             line.share_id = add(CallShare(target=line.callers.endpoint.key, budget_id=line.budget_id, **row)).id
         line.written, line.written_at = (wanted, held), time.monotonic()
+
+    def wind_down(self) -> tuple[list[Call], bool]:
+        """Start nothing more. Returns the calls that have their last answer, and whether any is still under way."""
+        under_way = 0
+        for line in self._lines.values():
+            line.callers.close()
+            under_way += line.callers.under_way
+            line.collect()
+        return self._take_finished(), bool(under_way)
 
     def close(self) -> None:
         """Start nothing more. Calls under way keep their slots until they end, but nobody waits for them."""
