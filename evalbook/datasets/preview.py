@@ -1,11 +1,10 @@
 """The first rows of a file as they would be stored, with nothing saved."""
 
-from dataclasses import replace
 from itertools import chain, islice
 
-from evalbook.datasets.publish import example_records
 from evalbook.datasets.rows import example_row
-from evalbook.files.fields import FieldMap, paths_in
+from evalbook.files.fields import paths_in
+from evalbook.files.records import Records
 from evalbook.files.table import Table
 from evalbook.rules.values import JsonObject, decode
 
@@ -21,10 +20,9 @@ def mappable_columns(table: Table) -> list[str]:
     return list(dict.fromkeys([*table.columns, *paths]))
 
 
-def preview_examples(table: Table, fields: FieldMap) -> list[JsonObject]:
-    records = example_records(replace(table, rows=islice(table.rows, SHOWN_ROWS)), fields)
+def preview_records(records: Records) -> list[JsonObject]:
     examples = []
-    for position, (number, record) in enumerate(records.rows, 1):
+    for position, (number, record) in enumerate(islice(records.rows, SHOWN_ROWS), 1):
         try:
             row = example_row(number, record)
         except ValueError as error:

@@ -9,6 +9,7 @@ from evalbook.rules.modes import ASSURANCES
 from evalbook.rules.validation import Name, StrictSchema, Whole, within_limits
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.base import SCORERS, Scorer, build_scorer
+from evalbook.scorers.builtin.judge import ModelScorer
 from evalbook.scorers.selectors import SelectorSchema, valid_path
 from evalbook.scorers.settings import one_of, share
 
@@ -89,6 +90,8 @@ class CheckSchema(ExampleCheckSchema):
     def _admit_scorer(self, scorer: Scorer, check: JsonObject) -> None:
         if scorer.runs_in == "runner" and check["negate"]:
             raise ValidationError("A crash would count as a pass. Invert the exit code in the command.", "negate")
+        if isinstance(scorer, ModelScorer) and scorer.ready_rubric == "faithfulness" and not check["context"]:
+            raise ValidationError("A faithfulness judge needs this: what it checks the output against.", "context")
 
     @validates_schema
     def _subject_has_no_examples(self, check: JsonObject, **_: Any) -> None:

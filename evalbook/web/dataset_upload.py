@@ -3,25 +3,30 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import PurePath
 
 from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from evalbook.datasets.models import Dataset
-from evalbook.datasets.preview import mappable_columns, preview_examples
+from evalbook.datasets.preview import SHOWN_ROWS, mappable_columns, preview_records
 from evalbook.datasets.publish import example_records, publish_dataset
 from evalbook.datasets.read import page_datasets
 from evalbook.datasets.schemas import ALIGNED_PARTS
 from evalbook.files.fields import EXAMPLE_FIELDS
-from evalbook.files.names import suggested_fields
 from evalbook.files.read import is_workbook, read_aligned, read_table
+from evalbook.files.records import Records
 from evalbook.files.table import Source, Table
 from evalbook.platform.serving import uploaded
 from evalbook.rules.limits import MAX_NAME_CHARACTERS
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import Name, StrictSchema, Whole
 from evalbook.rules.values import JsonObject, encode, visible
+from evalbook.suites.importing.conversion import Conversion
+from evalbook.suites.importing.convert import PROMPTFOO, convert, tool_of
+from evalbook.suites.importing.publish import publish_conversion
+from evalbook.suites.importing.tables import convert_table, likely_fields
 from evalbook.web.forms import load_form, load_query
 from evalbook.web.shell import current_actor, is_htmx, see_other
 
@@ -37,6 +42,7 @@ class _Form(StrictSchema):
     name = Name(load_default=None)
     sheet = Name(load_default=None)
     encoding = Name(load_default=None)
+    judge_model = Name(load_default=None)
 
 
 @dataclass
@@ -52,6 +58,9 @@ class Preview:
     fields: dict[str, str | list[str] | None] = field(default_factory=dict)
     examples: list[JsonObject] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # The tool whose format the file has, and for promptfoo's tests all that they become.
+    tool: str | None = None
+    conversion: Conversion | None = None
 
     @property
     def columns_digest(self) -> str:
@@ -68,8 +77,10 @@ def upload_dataset() -> ResponseReturnValue:
         try:
             table = _read(preview, dataset)
             if "preview" not in request.form and _is_confirmed(preview):
-                return _save(preview, table)
-            preview.examples = preview_examples(table, preview.fields)
+                return _save(preview, table, dataset)
+            if isinstance(table, Table):
+                table.rows = islice(table.rows, SHOWN_ROWS)
+            preview.examples = preview_records(_records(preview, table))
         except Refusal as refused:
             refusal = refused
     template = "datasets/_preview.html" if is_htmx() else "datasets/new.html"
@@ -81,7 +92,7 @@ def _is_aligned() -> bool:
     return request.args.get("files") == "aligned"
 
 
-def _read(preview: Preview, dataset: Dataset | None) -> Table:
+def _read(preview: Preview, dataset: Dataset | None) -> Table | Conversion:
     form = load_form(_Form)
     parts = ALIGNED_PARTS if _is_aligned() else ("file",)
     sheet = form["sheet"] if _is_same_file() else None
@@ -93,7 +104,7 @@ def _read(preview: Preview, dataset: Dataset | None) -> Table:
     stem = visible(PurePath(first.name).stem)[:MAX_NAME_CHARACTERS]
     preview.name = dataset.name if dataset else form["name"] or " ".join(stem.split()) or "Dataset"
     preview.name_is_taken = not dataset and bool(page_datasets(current_actor(), name=preview.name).items)
-    table = read_aligned(sources) if _is_aligned() else _read_file(preview, first)
+    table = read_aligned(sources) if _is_aligned() else _read_file(preview, first, form["judge_model"])
     preview.notes = table.notes
     return table
 
@@ -103,8 +114,13 @@ def _is_same_file() -> bool:
     return file is not None and file.filename == request.form.get("sheet_of")
 
 
-def _read_file(preview: Preview, source: Source) -> Table:
+def _read_file(preview: Preview, source: Source, judge_model: str | None) -> Table | Conversion:
     try:
+        preview.tool = tool_of(source)
+        if preview.tool == PROMPTFOO:
+            # Judges are checks of the suite. With no suite, the rubrics must stay with their examples.
+            preview.conversion = convert(source, judge_model=judge_model if request.form.get("with_suite") else None)
+            return preview.conversion
         table = read_table(source)
     except Refusal:
         if is_workbook(source):
@@ -116,7 +132,7 @@ def _read_file(preview: Preview, source: Source) -> Table:
         raise
     preview.sheets, preview.sheet = table.sheets, table.sheet
     preview.columns = mappable_columns(table)
-    preview.fields = _chosen_fields(preview) if _has_choices(preview) else {**suggested_fields(table.columns)}
+    preview.fields = _chosen_fields(preview) if _has_choices(preview) else likely_fields(table.columns)
     return table
 
 
@@ -136,13 +152,32 @@ def _chosen_fields(preview: Preview) -> dict[str, str | list[str] | None]:
 
 def _is_confirmed(preview: Preview) -> bool:
     """A guess at a column is shown before it is saved."""
+    if preview.conversion:
+        return request.form.get("converted") == preview.file_name
     is_named = all(column is None or str(column).casefold() == name for name, column in preview.fields.items())
     return is_named or _has_choices(preview)
 
 
-def _save(preview: Preview, table: Table) -> ResponseReturnValue:
-    records = example_records(table, preview.fields)
-    version = publish_dataset(current_actor(), preview.name, records, note=f"From {visible(table.name)[:200]}")
+def _records(preview: Preview, table: Table | Conversion) -> Records:
+    return table.records() if isinstance(table, Conversion) else example_records(table, preview.fields)
+
+
+def _save_with_suite(preview: Preview) -> ResponseReturnValue:
+    form = load_form(_Form)
+    source = uploaded("file", sheet=preview.sheet, encoding=form["encoding"])
+    assert source
+    conversion = preview.conversion or convert_table(source, preview.fields)
+    version = publish_conversion(current_actor(), preview.name, conversion)
+    flash(visible(" ".join(["Saved the dataset and this suite.", *conversion.notes]))[:_MOST_FLASH_CHARACTERS])
+    return see_other("suites.show", suite_id=version.suite_id)
+
+
+def _save(preview: Preview, table: Table | Conversion, dataset: Dataset | None) -> ResponseReturnValue:
+    if preview.tool and not dataset and request.form.get("with_suite"):
+        return _save_with_suite(preview)
+    records = _records(preview, table)
+    origin = table.name if isinstance(table, Table) else preview.file_name
+    version = publish_dataset(current_actor(), preview.name, records, note=f"From {visible(origin)[:200]}")
     if version.number == version.dataset.latest_number:
         saved = f"Saved as version {version.number}."
     else:

@@ -1,0 +1,1 @@
+"""Making a dataset and a suite from a file that a user already has."""

@@ -1,0 +1,177 @@
+"""Reading promptfoo's configs and files of tests into one flat run of tests."""
+
+import glob
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from evalbook.files.names import fold, is_common
+from evalbook.files.read import read_table
+from evalbook.files.table import Source, Table, bad_file
+from evalbook.rules.refusal import suggest
+from evalbook.rules.values import Json, JsonObject, as_text, excerpt, parse
+from evalbook.suites.file import MAX_SUITE_FILE_BYTES, parse_yaml
+from evalbook.suites.importing.promptfoo_rows import row_as_test
+
+PlacedTests = Iterator[tuple[str, JsonObject]]
+_OBJECTS = ("vars", "options", "metadata")
+_TEST_KEYS = (
+    *(*_OBJECTS, "assert", "description", "threshold", "providerOutput", "assertScoringFunction"),
+    *("provider", "providers", "prompts"),
+)
+_TEST_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx")
+_DEEPEST = 8
+
+
+def is_document(source: Source) -> bool:
+    """YAML, or a config written as JSON."""
+    suffix = PurePath(source.name).suffix.lower()
+    if suffix == ".json":
+        with suppress(ValueError):
+            config = parse(_start_of(source).decode("utf-8-sig"))
+            has_tests = isinstance(config, dict) and config.keys() & {"tests", "scenarios"}
+            return bool(has_tests and config.keys() & {"prompts", "providers", "defaultTest"})
+    return suffix in (".yaml", ".yml")
+
+
+def holds_tests(table: Table) -> bool:
+    is_nested = not table.cells_are_text and not {"vars", "assert"}.isdisjoint(table.columns)
+    return _has_own_columns(table) or (is_nested and not any(map(is_common, table.columns)))
+
+
+def _has_own_columns(table: Table) -> bool:
+    return any(fold(column).startswith("__expected") for column in table.columns)
+
+
+def _start_of(source: Source) -> bytes:
+    source.stream.seek(0)
+    return source.stream.read(MAX_SUITE_FILE_BYTES + 1)
+
+
+def merged(base: JsonObject, test: JsonObject) -> JsonObject:
+    objects = {key: base[key] | test[key] for key in _OBJECTS}
+    inherited = [] if test["options"].get("disableDefaultAsserts") else base["assert"]
+    return base | test | objects | {"assert": inherited + test["assert"]}
+
+
+class TestReader:
+    def __init__(self, folder: Path | None) -> None:
+        self.notes: list[str] = []
+        self._folder = folder
+        self._config: JsonObject = {}
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes and len(self.notes) < 30:
+            self.notes.append(sentence)
+
+    def read(self, source: Source) -> PlacedTests:
+        """Each test with its place, and with `defaultTest` in it."""
+        if not is_document(source):
+            yield from self._rows(source)
+            return
+        document, name = parse_yaml(_start_of(source), source.name), source.name
+        config = self._config = {"tests": document} if isinstance(document, list) else document
+        if not isinstance(config, dict) or not (config.get("tests") or config.get("scenarios")):
+            raise bad_file(name, "YAML is read as promptfoo's config or list of tests, and this has no tests")
+        if left := [key for key in ("prompts", "providers", "targets", "extensions") if config.get(key)]:
+            self.note(f"Not imported: {', '.join(left)}. Give the suite a target or outputs; x is {{{{ input.x }}}}.")
+        for key in config.keys() - {"defaultTest"}:
+            if fold(key).replace("_", "") in ("defaulttest", "defaulttests"):
+                raise bad_file(name, f"“{key}” is unknown. Did you mean “defaultTest”?")
+        defaults = list(self._tests(config.get("defaultTest") or {}, f"{name}, defaultTest"))
+        if len(defaults) != 1:
+            raise bad_file(f"{name}, defaultTest", "this must be one test")
+        default = defaults[0][1]
+        for place, test in self._tests(config.get("tests") or [], f"{name}, tests"):
+            yield place, merged(default, test)
+        scenarios = config.get("scenarios") or []
+        if not isinstance(scenarios, list) or not all(isinstance(scenario, dict) for scenario in scenarios):
+            raise bad_file(f"{name}, scenarios", "write them in the config itself, as a list of config and tests")
+        for number, scenario in enumerate(scenarios):
+            where = f"{name}, scenarios.{number}"
+            for _, setting in self._tests(scenario.get("config") or {}, f"{where}.config"):
+                for place, test in self._tests(scenario.get("tests") or {}, f"{where}.tests"):
+                    yield place, merged(default, merged(setting, test))
+
+    def _rows(self, source: Source) -> PlacedTests:
+        table = read_table(source)
+        for number, row in table.rows:
+            is_flat = table.cells_are_text or _has_own_columns(table)
+            try:
+                test = row_as_test(row, self.note) if is_flat else row
+            except ValueError as error:
+                raise bad_file(table.place(number), str(error)) from None
+            yield table.place(number), self._checked(test, table.place(number))
+        for sentence in table.notes:
+            self.note(sentence)
+
+    def _tests(self, given: Json, place: str, depth: int = 0) -> PlacedTests:
+        if depth > _DEEPEST:
+            raise bad_file(place, "the files of tests refer to each other without end")
+        if isinstance(given, list):
+            for number, item in enumerate(given):
+                yield from self._tests(item, f"{place}.{number}", depth + 1)
+        elif isinstance(given, str):
+            for path in self._files(given, place):
+                with path.open("rb") as stream:
+                    source = Source(path.name, stream)
+                    if is_document(source):
+                        yield from self._tests(parse_yaml(_start_of(source), path.name), path.name, depth + 1)
+                    else:
+                        yield from self._rows(source)
+        else:
+            yield place, self._checked(given, place)
+
+    def _files(self, reference: str, place: str) -> list[Path]:
+        pattern = reference.removeprefix("file://")
+        if "://" in pattern or not pattern.lower().endswith(_TEST_FILES):
+            raise bad_file(place, f"tests cannot be read from {excerpt(reference)}. Save them as CSV, YAML or JSONL")
+        if self._folder is None:
+            raise bad_file(place, f"this names the file {excerpt(pattern)}. Use evalbook import, which can open it")
+        if not (found := sorted(glob.glob(pattern, root_dir=self._folder, recursive=True))):  # noqa: PTH207
+            raise bad_file(place, f"there is no file {excerpt(pattern)}")
+        return [self._folder / name for name in found]
+
+    def _checked(self, test: Json, place: str) -> JsonObject:
+        if not isinstance(test, dict):
+            raise bad_file(place, "a test must be an object with vars and assert")
+        # A misspelt `assert` would otherwise leave its test unchecked.
+        if unknown := [key for key in test if key not in _TEST_KEYS]:
+            raise bad_file(place, f"{excerpt(unknown[0])} is not a key of a test. {suggest(unknown[0], _TEST_KEYS)}")
+        objects = {key: test.get(key) or {} for key in _OBJECTS}
+        for key, value in objects.items():
+            if not isinstance(value, dict):
+                raise bad_file(place, f"{key} must be written here, as names and values")
+        objects["vars"] = {name: self._text_of(value) for name, value in objects["vars"].items()}
+        given = {key: value for key, value in test.items() if value is not None}
+        return given | objects | {"assert": self._assertions(test.get("assert") or [], f"{place}, assert")}
+
+    def _text_of(self, value: Json) -> Json:
+        """The content of a text file that a variable names, or else the variable as it is."""
+        names_text = isinstance(value, str) and value.startswith("file://") and value.endswith((".txt", ".md"))
+        if self._folder and names_text:
+            with suppress(OSError, ValueError):
+                return (self._folder / value.removeprefix("file://")).read_text("utf-8-sig").strip()
+        return value
+
+    def _assertions(self, given: Json, place: str, *, in_set: bool = False) -> list[JsonObject]:
+        if not isinstance(given, list):
+            raise bad_file(place, "this must be a list")
+        assertions = []
+        for number, item in enumerate(given):
+            where = f"{place}.{number}"
+            assertion = self._referred(item, where) if isinstance(item, dict) and "$ref" in item else item
+            if not isinstance(assertion, dict) or not isinstance(assertion.get("type"), str):
+                raise bad_file(where, "an assertion needs a type")
+            if assertion["type"] == "assert-set" and not in_set:
+                assertion = assertion | {"assert": self._assertions(assertion.get("assert"), where, in_set=True)}
+            assertions.append(assertion)
+        return assertions
+
+    def _referred(self, item: JsonObject, place: str) -> Json:
+        found: Json = self._config
+        for step in as_text(item["$ref"]).removeprefix("#/").split("/"):
+            found = found.get(step) if isinstance(found, dict) else None
+        if not isinstance(found, dict):
+            raise bad_file(place, f"the $ref {excerpt(item['$ref'])} leads to nothing in the config")
+        return found | item

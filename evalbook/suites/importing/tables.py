@@ -1,0 +1,116 @@
+"""Proposing a suite for a plain table. Inspect's and openai/evals' files are such: they name no scorer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalbook.datasets.publish import example_records
+from evalbook.datasets.rows import example_row
+from evalbook.files.fields import FieldMap
+from evalbook.files.names import fold, suggested_fields
+from evalbook.files.read import read_table
+from evalbook.files.records import Records
+from evalbook.files.table import Source, bad_file
+from evalbook.rules.refusal import Refusal
+from evalbook.rules.values import decode, excerpt
+from evalbook.suites.importing.conversion import Conversion, ProposedCheck
+from evalbook.suites.importing.expected import ExpectedValues
+
+# The model-written evaluations that Inspect ships keep their answer here.
+_MATCHING_BEHAVIOR = "answer_matching_behavior"
+_NO_EXPECTED = ProposedCheck(
+    {"id": "not-blank", "scorer": "regex", "config": {"pattern": r"\S"}, "required": False},
+    "No expected values were found, so this only looks for blank outputs and cannot give a pass. Add a real check.",
+)
+
+
+def likely_fields(columns: Sequence[str]) -> dict[str, str | list[str] | None]:
+    by_name = {fold(column): column for column in columns}
+    fields: dict[str, str | list[str] | None] = {**suggested_fields(columns)}
+    fields["expected"] = fields["expected"] or by_name.get(_MATCHING_BEHAVIOR)
+    if isinstance(question := fields["input"], str) and "choices" in by_name and fields["expected"]:
+        # The question cannot be answered without them.
+        fields["input"] = [question, by_name["choices"]]
+    return fields
+
+
+class _Survey:
+    """One pass over the rows, which refuses what saving them would."""
+
+    def __init__(self, records: Records) -> None:
+        self.examples = self.outputs = 0
+        self.expected = ExpectedValues()
+        self.own_checks: Counter[str] = Counter()
+        ids: set[str] = set()
+        for number, record in records.rows:
+            try:
+                row = example_row(number, record)
+            except ValueError as error:
+                raise records.refusal(number, str(error)) from None
+            self.outputs += row.output_json is not None
+            if row.key in ids:
+                if row.repeat is None:
+                    raise records.refusal(number, f"the id {excerpt(row.key)} is used twice", "DUPLICATE_ID")
+                continue
+            if row.key:
+                ids.add(row.key)
+            self.examples += 1
+            self.expected.add(record.get("expected"))
+            self.own_checks.update({check["id"]: 1 for check in decode(row.checks_json)})
+
+
+def convert_table(source: Source, chosen: FieldMap) -> Conversion:
+    columns = read_table(source).columns
+    names, fields = set(map(fold, columns)), _fields(columns, chosen)
+
+    def read() -> Records:
+        return example_records(read_table(source), fields)
+
+    records = read()
+    try:
+        survey = _Survey(records)
+    except Refusal as refusal:
+        if refusal.code != "DUPLICATE_ID" or "id" in chosen:
+            raise
+        again = convert_table(source, {**chosen, "id": None})
+        again.notes.append(f"Rows are numbered instead of using their ids. {refusal.message}")
+        return again
+    if not survey.examples:
+        raise bad_file(source.name, "there are no examples in it")
+
+    notes = list(records.notes)
+    if 0 < (blank := survey.examples - survey.expected.count) < survey.examples:
+        notes.append(f"The expected value is empty in {blank:,} of {survey.examples:,} examples.")
+    if "input" not in (records.mapped or ()):
+        notes.append("No column was taken as the input.")
+    if unrun := [name for name in ("sandbox", "files", "setup") if name in names and "target" in names]:
+        notes.append(f"Inspect's {', '.join(unrun)} are kept as metadata. Nothing is set up from them.")
+    # In Inspect's multiple choice, a list means that all of it must be chosen.
+    lists_are_alternatives = fold(str(fields.get("expected"))) in ("target", "ideal") and "choices" not in names
+    checks = _checks(survey, lists_are_alternatives, has_choices="choices" in names)
+    return Conversion(read, checks, survey.examples, survey.outputs, notes, fields)
+
+
+def _fields(columns: list[str], chosen: FieldMap) -> FieldMap:
+    """Less what goes without saying: a column with its field's name, or no column where none has that name."""
+    fields = likely_fields([column for column in columns if column not in chosen.values()]) | dict(chosen)
+    if "repeat" not in chosen and not fields["id"]:
+        fields["repeat"] = None
+    implied = {"id" if name == "example_id" else name for name in map(fold, columns)}
+    return {
+        name: column
+        for name, column in fields.items()
+        if (column != name or name not in columns) and (column or name in implied)
+    }
+
+
+def _checks(survey: _Survey, lists_are_alternatives: bool, *, has_choices: bool) -> list[ProposedCheck]:
+    checks = [
+        ProposedCheck({"id": check_id, "per_example": True}, "Each example's own checks with this id.", count)
+        for check_id, count in survey.own_checks.items()
+    ]
+    if survey.expected.count:
+        settings, summary = survey.expected.fitting_check(lists_are_alternatives, has_choices=has_choices)
+        check_id = "expected-answer" if "answer" in survey.own_checks else "answer"
+        checks.append(ProposedCheck({"id": check_id, **settings}, summary, survey.examples))
+    return checks or [replace(_NO_EXPECTED, examples=survey.examples)]
