@@ -189,6 +189,8 @@ def test_an_online_rule_has_clusters_and_its_proposal_quotes_no_trace(api, site,
 
     [found] = wait_for(lambda: [one for one in clusters(api, "rule", rule["id"]) if one["size"] == 4], "the results")
     assert "walrus" in found["typical"][0]["reason"]
+    for scope, page, row in (("rule", "online", rule), ("suite", "suites", suite)):
+        assert f'/clusters/{scope}/{row["id"]}"' in site.text(f"{page}/{row['id']}")
     assert "walrus" in site.text(f"clusters/rule/{rule['id']}") + site.text(
         f"clusters/rule/{rule['id']}/{found['key']}"
     )
