@@ -20,11 +20,13 @@ from evalbook.client.in_process import InProcessAdapter
 from evalbook.client.shapes import Evaluation
 from evalbook.client.transport import Transport
 from evalbook.evaluations.leases import MOST_INTERRUPTIONS, release_lease
+from evalbook.evaluations.models import Evaluation as Stored
 from evalbook.evaluations.models import Lease
 from evalbook.library.borrowed_targets import delete_unneeded_targets, pause_calls
 from evalbook.library.place import Place
 from evalbook.platform.database import db
 from evalbook.platform.settings import Settings
+from evalbook.rules.refusal import Refusal
 from evalbook.rules.validation import load
 from evalbook.targets.models import ModelConnection
 from evalbook.verification.runners import register_runner, revoke_runner
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from evalbook.library.workshop import Workshop
 
 _NO_ADDRESS = "http://localhost"
+_ATTEMPTS = 4 * MOST_INTERRUPTIONS
 
 
 class DataFolder(Place):
@@ -114,14 +117,17 @@ class DataFolder(Place):
         """
         if self._runner_thread and self._runner_thread.done():
             self._runner_thread.result()
-        for attempts_left in reversed(range(MOST_INTERRUPTIONS + 1)):
+        fault: Exception = Refusal("STUCK", f"Evaluation {evaluation_id} keeps failing, as shown above.", status=500)
+        for _ in range(_ATTEMPTS):
             try:
                 with self._app.app_context():
                     take_back_expired()
                     for lease_id in db.session.scalars(select(Lease.id).filter_by(evaluation_id=evaluation_id)).all():
                         release_lease(lease_id, interrupted=True, only_if_expired=True)
                     import_module("evalbook.jobs.evaluations").run_evaluation(evaluation_id)
-                return
-            except Exception:
-                if not attempts_left:
-                    raise
+                    # The job may only have made way for a thread that keeps failing at the same step.
+                    if db.session.scalars(select(Stored.interruptions).filter_by(id=evaluation_id)).one() <= _ATTEMPTS:
+                        return
+            except Exception as error:
+                fault = error
+        raise fault
