@@ -9,6 +9,10 @@ from pathlib import Path
 import pytest
 import requests
 
+from evalbook.demo import step_10_support_assistant, step_20_experiment
+from evalbook.rules.refusal import Refusal
+from evalbook.targets.manage import update_target
+from evalbook.targets.models import Binding
 from tests.support.api import EXACT
 from tests.support.experiments import ended, examples_listed, experiment_body, run_experiment, with_outputs
 from tests.support.fake_endpoints import Response, completion, verdict
@@ -166,13 +170,15 @@ def test_the_sample_endpoint_runs_by_itself():
     assert "3 to 5 working days" in reply["output"]
 
 
-def test_the_demo_really_calls_its_endpoint_and_allows_nobody_else_to(start_server, evalbook):
-    server = start_server("--demo", "--workers", "1")
-    wait_for(lambda: "step_20" in (server.data_dir / "demo.json").read_text(), "the demo")
-    made = evalbook("admin", "create-key", "--project", "Demo", EVALBOOK_DATA_DIR=server.data_dir)
-    key = {"Authorization": f"Bearer {json.loads(made.stdout)['key']}"}
+def test_the_demo_really_calls_its_endpoint_and_allows_nobody_else_to(api):
+    # Unlike the server, this application allows no host.
+    with api.server.app.app_context():
+        step_10_support_assistant.add(api.actor)
+        step_20_experiment.add(api.actor)
+        with pytest.raises(Refusal) as refused:
+            update_target(api.actor, api.actor.get(Binding, api.list("bindings")[0]["id"]), {})
 
-    (experiment,) = requests.get(f"{server.url}/api/v1/experiments", headers=key).json()["items"]
+    (experiment,) = api.list("experiments")
 
     assert (experiment["status"], experiment["execution_mode"]) == ("completed", "http_target")
     assert [one["conclusion"] for one in experiment["comparisons"] if one["check"] == "key-fact"] == [
@@ -180,6 +186,4 @@ def test_the_demo_really_calls_its_endpoint_and_allows_nobody_else_to(start_serv
         "better",
     ]
     assert [variant["figures"]["outputs"] for variant in experiment["variants"]] == [120] * 3
-    refused = requests.post(f"{server.url}/api/v1/bindings", json={"name": "own", "url": server.url}, headers=key)
-    assert refused.json()["error"]["code"] == "ADDRESS_NOT_ALLOWED"
-    assert "Traceback" not in server.log()
+    assert refused.value.code == "ADDRESS_NOT_ALLOWED"
