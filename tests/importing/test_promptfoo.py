@@ -120,6 +120,7 @@ def test_a_config_brings_its_defaults_files_lists_and_scenarios(written_suite, s
         ("tests: file://tests.csv", "Use evalbook import"),
         ("tests: file://make.py", "tests cannot be read from"),
         ("tests: [{vars: {a: b}}]", "nothing to check"),
+        pytest.param(f"a: &a {'x' * 50_000}\ntests: [{'*a,' * 500}]", "aliases written out", id="aliases"),
         ("name: a suite", "has no tests"),
     ],
 )

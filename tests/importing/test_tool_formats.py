@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.support.fake_endpoints import FakeEndpoint, verdict
+
 TABLES = {
     "openai-evals/pattern_identification.jsonl": (250, "choice", "Bar.", 134),
     "inspect/biology_qa.jsonl": (20, "exact", "leprosy\n", 1),
@@ -41,19 +43,22 @@ def test_inspects_and_openais_files_run_as_they_are(name, shared_data, written_s
 
 @pytest.mark.parametrize("name", PROMPTFOO)
 def test_what_cannot_be_checked_is_named_and_blocks(name, shared_data, written_suite, statuses):
-    outputs, verdict, expected = PROMPTFOO[name]
+    outputs, overall, expected = PROMPTFOO[name]
     suite = written_suite("import", shared_data / "tool-formats" / name)
-    assert statuses(suite, outputs) == (verdict, expected)
+    assert statuses(suite, outputs) == (overall, expected)
     assert "cannot pass until these are replaced or removed: unsupported-" in suite["printed"]
 
 
-def test_each_rubric_is_judged_on_its_own_examples(shared_data, written_suite, api):
-    suite = written_suite("import", shared_data / "tool-formats/promptfoo/csv-metadata.csv", "--judge-model", "grader")
+def test_each_rubric_is_judged_on_its_own_examples(shared_data, written_suite, statuses, api):
+    suite = written_suite("import", shared_data / "tool-formats/promptfoo/csv-metadata.csv", "--judge-model", "small")
+    judge = FakeEndpoint(lambda request: verdict(f"describe {request.case['input']['topic']} acc" in str(request.json)))
+    try:
+        judge.model(api)
+        overall, found = statuses(suite, ["algorithm", "quantum", "temperature"])
+    finally:
+        judge.stop()
+    assert (overall, len(found), len(judge.requests)) == ("pass", 4, 3)
     examples = api.list(f"datasets/{suite['dataset']['id']}/examples")
-    judges = {check["where"]["imported_rubrics"]: check["config"] for check in suite["checks"][1:]}
-    for example in examples:
-        [judge] = [judges[name] for name in example["metadata"]["imported_rubrics"]]
-        assert judge == {"model": "grader", "rubric": f"Does this describe {example['input']['topic']} accurately?"}
     assert examples[1]["metadata"]["tags"] == ["physics", "advanced,theory", "quantum"]
 
 

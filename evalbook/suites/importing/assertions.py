@@ -123,7 +123,11 @@ def _texts(value: Json) -> list[str]:
 
 def _filled(value: Json, variables: JsonObject) -> Json:
     if isinstance(value, list):
-        return [_filled(item, variables) if isinstance(item, str) else item for item in value]
+        items, size = [], 0
+        for item in value:
+            items.append(_filled(item, variables) if isinstance(item, str) else item)
+            _require_short(size := size + len(as_text(items[-1])))
+        return items
     if not isinstance(value, str):
         return value
     if value.startswith(("file://", "package:")):
@@ -132,9 +136,13 @@ def _filled(value: Json, variables: JsonObject) -> Json:
         raise NoCounterpart("Its value is a template with more than plain {{ variables }}")
     pieces = _VARIABLE.split(value)
     pieces[1::2] = [_variable(path, variables) for path in pieces[1::2]]
-    if sum(map(len, pieces)) > _LONGEST_VALUE:
-        raise NoCounterpart(f"Its value has more than {_LONGEST_VALUE:,} characters")
+    _require_short(sum(map(len, pieces)))
     return "".join(pieces)
+
+
+def _require_short(characters: int) -> None:
+    if characters > _LONGEST_VALUE:
+        raise NoCounterpart(f"Its value has more than {_LONGEST_VALUE:,} characters")
 
 
 def _variable(path: str, variables: JsonObject) -> str:

@@ -11,7 +11,7 @@ from evalbook.scorers.base import build_scorer
 
 # No leading zero: 007 is a code, which 7 must not match.
 _NUMBER = r"-?\$?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?"
-_BARE_NUMBER = re.compile(_NUMBER)
+_BARE_NUMBER = re.compile(rf"{_NUMBER}(?:[eE][-+]\d{{1,2}})?")
 _FINAL_NUMBER = re.compile(rf"^(####|A:|Answer:) *{_NUMBER}\Z", re.MULTILINE)
 _MOST_LABELS, _LONGEST_LABEL, _MOST_SHORT_WORDS = 20, 40, 5
 

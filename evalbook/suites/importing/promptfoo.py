@@ -9,7 +9,7 @@ from pathlib import Path
 from evalbook.datasets.rows import example_row
 from evalbook.files.records import Records
 from evalbook.files.table import Source, bad_file
-from evalbook.rules.limits import MAX_CHECKS
+from evalbook.rules.limits import MAX_CELL_CHARACTERS, MAX_CHECKS
 from evalbook.rules.values import Json, JsonObject, as_text, encode, excerpt, visible
 from evalbook.suites.importing.assertions import NoCounterpart, counterpart
 from evalbook.suites.importing.conversion import Conversion, ProposedCheck
@@ -28,9 +28,9 @@ def convert_tests(source: Source, judge_model: str | None, folder: Path | None) 
     places, size = [], 0
     for place, test in reader.read(source):
         for variables in _combinations(test):
-            examples.append(suite.example(test, variables))
             places.append(place)
             try:
+                examples.append(suite.example(test, variables))
                 row = example_row(0, examples[-1])
             except ValueError as error:
                 raise bad_file(place, str(error)) from None
@@ -99,7 +99,11 @@ class _Suite:
         options = test["options"]
         kept = {key: (options | test).get(key) for key in ("description", "prefix", "suffix")}
         metadata = {key: value for key, value in kept.items() if value} | test["metadata"]
-        checks = list(self._checks(test, variables, options, required=True))
+        checks, size = [], 0
+        for check in self._checks(test, variables, options, required=True):
+            checks.append(check)
+            if (size := size + len(encode(check))) > MAX_CELL_CHARACTERS:
+                raise ValueError(f"its assertions come to more than {MAX_CELL_CHARACTERS:,} characters")
         if files := [value for value in variables.values() if isinstance(value, str) and value.startswith("file://")]:
             checks.append(self._unsupported("vars", f"A variable is the unread file {excerpt(files[0])}.", True))
         for check_id in {check["id"] for check in checks}:
@@ -146,7 +150,7 @@ class _Suite:
         name = _slug(assertion["metric"]) if assertion.get("metric") else kind
         # That prefix marks the checks that block, which a metric must not join.
         name = f"metric-{name}" if name.startswith(("unsupported-", "rubric-")) or name.endswith("-optional") else name
-        summary = f"Each example's own {'assertions of this metric' if assertion.get('metric') else kind}."
+        summary = f"Each example's own assertions of this {'metric' if assertion.get('metric') else 'type'}."
         return {"id": self._declare(name, {"per_example": True}, summary, required), **check}
 
     def _judge(self, check: JsonObject, required: bool) -> JsonObject:

@@ -21,6 +21,7 @@ _TEST_KEYS = (
 )
 _TEST_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx")
 _DEEPEST = 8
+_MOST_CHARACTERS = 20_000_000
 
 
 def is_document(source: Source) -> bool:
@@ -48,6 +49,19 @@ def _start_of(source: Source) -> bytes:
     return source.stream.read(MAX_SUITE_FILE_BYTES + 1)
 
 
+def _parsed(source: Source) -> Json:
+    document = parse_yaml(_start_of(source), source.name)
+    if _characters(document) > _MOST_CHARACTERS:
+        raise bad_file(source.name, f"with its aliases written out, it has over {_MOST_CHARACTERS:,} characters")
+    return document
+
+
+def _characters(value: Json) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_characters, [*value, *value.values()] if isinstance(value, dict) else value))
+    return len(value) if isinstance(value, str) else 1
+
+
 def merged(base: JsonObject, test: JsonObject) -> JsonObject:
     objects = {key: base[key] | test[key] for key in _OBJECTS}
     inherited = [] if test["options"].get("disableDefaultAsserts") else base["assert"]
@@ -69,7 +83,7 @@ class TestReader:
         if not is_document(source):
             yield from self._rows(source)
             return
-        document, name = parse_yaml(_start_of(source), source.name), source.name
+        document, name = _parsed(source), source.name
         config = self._config = {"tests": document} if isinstance(document, list) else document
         if not isinstance(config, dict) or not (config.get("tests") or config.get("scenarios")):
             raise bad_file(name, "YAML is read as promptfoo's config or list of tests, and this has no tests")
@@ -116,7 +130,7 @@ class TestReader:
                 with path.open("rb") as stream:
                     source = Source(path.name, stream)
                     if is_document(source):
-                        yield from self._tests(parse_yaml(_start_of(source), path.name), path.name, depth + 1)
+                        yield from self._tests(_parsed(source), path.name, depth + 1)
                     else:
                         yield from self._rows(source)
         else:
