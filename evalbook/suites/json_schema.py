@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from typing import Any
+from typing import Any, cast
 
 from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
@@ -54,8 +54,7 @@ class _Describer:
     def __init__(self) -> None:
         plugin = MarshmallowPlugin(schema_name_resolver=lambda _: None)  # type: ignore[arg-type,return-value]
         APISpec("", "", "3.1.0", [plugin])
-        assert plugin.converter
-        self._converter: Any = plugin.converter
+        self._converter = cast(Any, plugin.converter)
         self._converter.add_attribute_function(lambda _, field, **__: self._own_field(field))
 
     def __call__(self, schema: Schema) -> JsonObject:
