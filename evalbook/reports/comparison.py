@@ -20,9 +20,18 @@ from evalbook.rules.comparisons import adjust_for_variants
 from evalbook.rules.evidence import CaseEvidence
 from evalbook.rules.refusal import Refusal, invalid_field, not_found
 from evalbook.rules.values import JsonObject
+from evalbook.scorers.builtin.judge import compares_with_baseline
 from evalbook.scorers.checks import fingerprints
 from evalbook.scorers.comparison import CheckComparison
-from evalbook.scorers.pairing import ExampleEvidence, by_example, change_of, content_digest, paired, read_baseline_line
+from evalbook.scorers.pairing import (
+    ExampleEvidence,
+    by_example,
+    change_of,
+    content_digest,
+    paired,
+    preference_of,
+    read_baseline_line,
+)
 
 _Rows = Sequence[Row[*tuple[Any, ...]]]
 _Other = aliased(Case)
@@ -71,8 +80,8 @@ class _RunSide(ABC):
             yield from (example for example, _ in self._shared(firsts).values() if example)
         yield from self._removed()
 
-    def changes(self, check_id: str, side: Evaluation, after: int) -> Iterator[ChangedExample]:
-        """In the order of one side's cases."""
+    def changes(self, check_id: str, side: Evaluation, after: int, *, judged: bool = False) -> Iterator[ChangedExample]:
+        """In the order of one side's cases. If the run was `judged` against this baseline, a pairwise judge decides."""
         check = next((check for check in self.run.suite_version.checks if check.id == check_id), None)
         if check is None:
             raise not_found("check")
@@ -80,7 +89,8 @@ class _RunSide(ABC):
             old, new = self._shared(firsts), _by_key(self._rows_of(self.run, firsts))
             for _, kind, key in firsts:
                 (before, old_ids), (now, new_ids) = (found.get((kind, key), (None, [])) for found in (old, new))
-                if change := change_of(check, before, now):
+                preferences = now and judged and compares_with_baseline(check) and now.results.get(check.id)
+                if change := preference_of(check, preferences) if preferences else change_of(check, before, now):
                     yield ChangedExample(kind, key, change, old_ids, new_ids)
 
     def _first_cases(self, side: Evaluation, after: int = 0) -> Iterator[_Rows]:
@@ -237,7 +247,7 @@ def page_own_changes(
     """The examples of `run` with this change since the baseline of its report."""
     if not (report_of(run).body.get("baseline") and (sides := own_sides(run))):
         raise Refusal("NO_BASELINE", "This evaluation was not compared with a baseline.", status=409)
-    return _page(sides.changes(check, run, after or 0), change, limit)
+    return _page(sides.changes(check, run, after or 0, judged=True), change, limit)
 
 
 def _page(found: Iterator[ChangedExample], change: str | None, limit: int) -> Page[ChangedExample]:

@@ -110,5 +110,6 @@ def test_losing_to_a_baseline_that_lost_to_its_own_is_not_no_worse(api, endpoint
 
     assert [body["verdict"] for body in bodies[1:]] == ["fail", "fail", "pass", "inconclusive"]
     assert [body["checks"][0]["comparison"]["conclusion"] for body in bodies[1:3]] == ["worse", "worse"]
+    assert len(api.list(f"evaluations/{bodies[2]['evaluation_id']}/changes", check="answer", change="broken")) == 10
     assert "changed with the order" in bodies[-1]["checks"][0]["reason"]
     assert verify(api, api.bundle(bodies[-1])).cases == 10
