@@ -33,12 +33,12 @@ class ImportedCheck(Schema):
     summary = fields.String()
 
 
-class ImportAnswer(NotesAnswer):
+class ImportedSuiteAnswer(NotesAnswer):
     suite = fields.Nested(SuiteAnswer)
     checks = fields.List(fields.Nested(ImportedCheck))
 
 
-@route("POST", "/imports", body=NewImport, files=_FILES, answer=ImportAnswer, status=201, once="repeatable")
+@route("POST", "/imports", body=NewImport, files=_FILES, answer=ImportedSuiteAnswer, status=201, once="repeatable")
 def import_suite(actor: Actor, body: JsonObject) -> JsonObject:
     """Make a dataset and a suite from another tool's file."""
     from evalbook.suites.importing.convert import convert
@@ -48,7 +48,9 @@ def import_suite(actor: Actor, body: JsonObject) -> JsonObject:
         raise invalid_field("file", "Send the file as multipart/form-data.")
     conversion = convert(source, fields=body["field_map"], judge_model=body["judge_model"])
     suite = publish_conversion(actor, body["name"], conversion)
-    answer: JsonObject = ImportAnswer().dump({"suite": suite, "checks": conversion.checks, "notes": conversion.notes})
+    answer: JsonObject = ImportedSuiteAnswer().dump(
+        {"suite": suite, "checks": conversion.checks, "notes": conversion.notes}
+    )
     return answer
 
 

@@ -28,19 +28,19 @@ class _Legacy(Schema):
 class LegacyScorerAnswer(_Legacy):
     id = fields.Integer()
     name = fields.String()
-    description = fields.String()
+    description = fields.String(allow_none=True)
     scale = fields.Dict()
     counts = fields.Dict(metadata={"description": "Its results by status: pass, fail and undecided."})
     created_at = Time()
 
 
 class LegacyResultAnswer(_Legacy):
-    id = fields.String(attribute="result_id")
+    id = fields.String(allow_none=True, attribute="result_id")
     subject = fields.String()
     score = any_json(metadata={"description": "On the scorer's own scale."})
     status = fields.String()
-    scored_at = Time()
-    reason = fields.String()
+    scored_at = Time(allow_none=True)
+    reason = fields.String(allow_none=True)
 
 
 class ShadowAnswer(_Legacy):
@@ -56,7 +56,7 @@ class DisagreementAnswer(Schema):
     subject = fields.String()
     score = any_json()
     legacy = fields.String()
-    reason = fields.String()
+    reason = fields.String(allow_none=True)
     evaluation_id = fields.Integer()
     verdict = fields.String()
 

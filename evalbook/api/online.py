@@ -29,7 +29,7 @@ class OnlineRuleAnswer(Schema):
     sample_rate = fields.Float()
     daily_budget_usd = fields.Float(allow_none=True)
     paused = fields.Boolean()
-    reading_past = fields.Boolean(attribute="past_cursor")
+    reading_past = fields.Function(lambda rule: bool(rule.past_cursor), metadata={"type": "boolean"})
     webhook_url = fields.String(allow_none=True)
     created_by = fields.String()
     created_at = Time()

@@ -42,17 +42,17 @@ class OutcomesReceipt(Schema):
 
 class _FromSource(Schema):
     source = fields.Function(lambda row: row.origin_key or API_SOURCE, metadata={"type": "string"})
-    factory_id = fields.String()
-    card_id = fields.String()
+    factory_id = fields.String(allow_none=True)
+    card_id = fields.String(allow_none=True)
 
 
 class StoredOutcome(_FromSource):
     id = fields.String(attribute="outcome_id")
     kind = fields.String()
     occurred_at = Time()
-    commit_sha = fields.String()
-    withdraws = fields.String()
-    note = fields.String()
+    commit_sha = fields.String(allow_none=True)
+    withdraws = fields.String(allow_none=True)
+    note = fields.String(allow_none=True)
     withdrawn = fields.Boolean()
     sent_by = fields.String()
     received_at = Time()

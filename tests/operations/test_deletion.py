@@ -9,6 +9,8 @@ from evalbook.operations.schema import tables_in
 from evalbook.platform.database import db
 from tests.support.api import Api
 from tests.support.bundles import verify
+from tests.support.everything import fill_with_everything
+from tests.support.fake_endpoints import FakeEndpoint
 from tests.support.installation import all_rows, fill_project
 from tests.support.server import wait_for
 from tests.support.site import Site
@@ -34,6 +36,9 @@ def test_deleting_a_project_leaves_nothing_of_it_and_all_of_its_neighbour(start_
     with server.app.app_context():
         doomed = Api(server, operator_as_actor(create_project(kept.actor, "Old"), "Test set-up"))
     gate = fill_project(doomed, "forgotten words")
+    far_end = FakeEndpoint(lambda _: {"card_id": 1})
+    request.addfinalizer(far_end.stop)
+    fill_with_everything(doomed, "a name", far_end)
     doomed.start(gate["suite"], {"a": "forgotten words"}, more=True)
     page = f"/p/{doomed.project_id}/settings/project"
     assert site.post(f"{page}/delete", {"confirmation": "Wrong"}).status_code == 422
@@ -43,7 +48,10 @@ def test_deleting_a_project_leaves_nothing_of_it_and_all_of_its_neighbour(start_
 
     assert (site.get(page).status_code, doomed.request("GET", "suites").status_code) == (404, 401)
     wait_for(lambda: len(all_rows(server.database_url)["projects"]) == 2, "the purge")
-    assert "forgotten words" not in str(all_rows(server.database_url))
+    left = all_rows(server.database_url)
+    assert "forgotten words" not in str(left)
+    assert "project.deleted" in [entry["action"] for entry in left.pop("audit_entries")]
+    assert "a name" not in str(left)
     wait_for(lambda: not any(b"forgotten words" in path.read_bytes() for path in _copies(server)), "the files", 20)
     assert verify(kept, kept.bundle(kept_gate)).cases == 2
     assert site.post("settings/project/delete", {"confirmation": "Support bot"}).status_code == 409
