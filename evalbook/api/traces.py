@@ -105,12 +105,13 @@ class PolicyAnswer(PolicySchema):
     last_refusal = fields.String(allow_none=True)
 
 
-def _summary(trace: Trace, head: read.SpanView, prices: Prices) -> JsonObject:
+def _summary(trace: Trace, head: read.SpanView, models: list[str], prices: Prices) -> JsonObject:
     usage = Usage(*trace.usage)
-    plain = ("trace_id", "status", "purpose", "duration_ms", "span_count", "error_count", "models")
+    plain = ("trace_id", "status", "purpose", "duration_ms", "span_count", "error_count")
     return {name: getattr(trace, name) for name in plain} | {
         "name": head.content["name"],
         "started_at": rfc3339(trace.started_at),
+        "models": models,
         "has_root": bool(trace.has_root),
         "complete": trace.completion is not None,
         "input": head.input if trace.has_root else None,
@@ -143,7 +144,7 @@ def _span(span: read.SpanView, prices: Prices) -> JsonObject:
 
 def _policy(actor: Actor, policy: CapturePolicy) -> JsonObject:
     count, latest = refused_spans(actor)
-    settings = {name: value for name, value in asdict(policy).items() if name != "revision"}
+    settings = {name: value for name, value in asdict(policy).items() if name in PolicySchema().fields}
     return settings | {"refused_spans": count, "last_refusal": latest}
 
 
@@ -155,7 +156,7 @@ def list_traces(actor: Actor, query: JsonObject) -> Page[JsonObject]:
     """
     after, limit, prices = query.pop("after"), query.pop("limit"), project_prices(actor.project_id)
     page = listing.list_traces(actor, listing.TraceFilter(**query), after=after, limit=limit)
-    return Page([_summary(item.trace, item.head, prices) for item in page.items], page.next)
+    return Page([_summary(item.trace, item.head, item.models, prices) for item in page.items], page.next)
 
 
 @route("POST", "/traces", body=TraceUpload, files={"file": "Traces as OTLP JSON."}, answer=ImportAnswer)
@@ -173,7 +174,7 @@ def upload_traces(actor: Actor, body: JsonObject) -> JsonObject:
 def get_trace(actor: Actor, trace_id: str) -> JsonObject:
     """Get a trace with its spans. Its usage counts each model call once."""
     view, prices = read.get_trace(actor, trace_id), project_prices(actor.project_id)
-    return _summary(view.trace, view.spans[0], prices) | {
+    return _summary(view.trace, view.spans[0], view.models, prices) | {
         "bodies": view.bodies,
         "spans": [_span(span, prices) for span in view.spans],
         "tool_calls": [asdict(call) for call in view.tool_calls],

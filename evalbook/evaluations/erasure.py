@@ -1,6 +1,7 @@
 """Erasing expired traces' bodies, from their spans and from every case that copied them.
 
-A case keeps its statuses, scores and digest, so its report still verifies.
+The copies of a trace that a stricter policy has changed go the same way. A case keeps its statuses, scores and digest,
+so its report still verifies.
 """
 
 import time
@@ -13,8 +14,8 @@ from evalbook.platform.bulk import chunks, execute_many, fetch_rows
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.platform.hooks import call_hooks
 from evalbook.rules.values import encode
-from evalbook.traces import retention
-from evalbook.traces.models import Trace
+from evalbook.traces import retention, tightening
+from evalbook.traces.models import Trace, TraceStore
 from evalbook.traces.release import ERASED, withheld
 
 _TIME_SLICE_SECONDS = 1.0
@@ -26,7 +27,8 @@ _ERASE_OUTPUT = (
 
 
 def is_erasure_due() -> bool:
-    return bool(retention.project_with_expired_traces() or retention.traces_to_erase(1))
+    projects = retention.project_with_expired_traces() or tightening.project_with_uncleaned_traces()
+    return bool(projects or retention.traces_to_erase(1))
 
 
 def erase_expired_bodies() -> None:
@@ -36,27 +38,30 @@ def erase_expired_bodies() -> None:
         if project_id := retention.project_with_expired_traces():
             retention.mark_expired_traces(project_id)
         if not (due := retention.traces_to_erase()):
-            break
+            if not (project_id := tightening.project_with_uncleaned_traces()):
+                break
+            tightening.clean_some_traces(project_id)
+            continue
         project_id, trace_ids = due
-        retention.set_copies_due(project_id, trace_ids, time.time_ns() + _LOOK_AGAIN_NS)
+        due_ns = time.time_ns() + _LOOK_AGAIN_NS
+        retention.put_off_copies(project_id, trace_ids, due_ns)
         retention.erase_spans(project_id, trace_ids)
         # Asked first: a replay that lets go of a case after this has by then stored its copy.
         in_use = _being_replayed(project_id, trace_ids)
-        in_use |= _erase_copies(Evaluation.project_id == project_id, Output.trace_id.in_(trace_ids))
+        in_use |= _erase_copies(project_id, Evaluation.project_id == project_id, Output.trace_id.in_(trace_ids))
         with transaction():
-            retention.overwrite_freed_space()
             call_hooks("bodies_erased", project_id, trace_ids)
-        done.append((project_id, [trace_id for trace_id in trace_ids if trace_id not in in_use]))
+        done.append((project_id, [trace_id for trace_id in trace_ids if trace_id not in in_use], due_ns))
     if done and retention.empty_write_ahead_log():
-        for project_id, trace_ids in done:
-            retention.set_copies_due(project_id, trace_ids, None)
+        for finished in done:
+            retention.finish_copies(*finished)
 
 
 def erase_before_report(evaluation_id: int, project_id: int) -> None:
     """A case that was erased while it was being scored must not reach a bundle with half of its bodies."""
-    being_erased = select(Trace.trace_id).where(retention.traces_being_erased(project_id), Trace.erased_ns > 0)
+    being_erased = select(Trace.trace_id).where(retention.traces_being_erased(project_id))
     if db.session.scalar(being_erased.limit(1)):
-        _erase_copies(Evaluation.id == evaluation_id, Output.trace_id.in_(being_erased))
+        _erase_copies(project_id, Evaluation.id == evaluation_id, Output.trace_id.in_(being_erased))
 
 
 def _being_replayed(project_id: int, trace_ids: Sequence[str]) -> set[str]:
@@ -65,9 +70,13 @@ def _being_replayed(project_id: int, trace_ids: Sequence[str]) -> set[str]:
     return set(db.session.scalars(held.where(Case.key.in_(trace_ids))))
 
 
-def _erase_copies(*conditions: ColumnElement[bool]) -> set[str]:
+def _erase_copies(project_id: int, *conditions: ColumnElement[bool]) -> set[str]:
     """Returns the traces of cases that are unfinished. A job may yet write their reasons, so they are erased again."""
     copies = select(Case.id, Output.trace_id, Case.state).join_from(Output, Case).join(Evaluation).where(*conditions)
+    erased = select(Trace.erased_ns).filter_by(project_id=project_id, trace_id=Output.trace_id).scalar_subquery()
+    tightened_at = select(TraceStore.tightened_at).filter_by(project_id=project_id).scalar_subquery()
+    # An evaluation that began under the stricter policy has read nothing but cleaned text.
+    copies = copies.where(erased.is_not(None) | (Evaluation.created_at <= tightened_at))
     unfinished = set()
     for rows in chunks(fetch_rows(copies), lambda _: 8_000):
         unfinished |= {trace_id for _, trace_id, state in rows if state not in OUTCOMES}
@@ -78,7 +87,6 @@ def _erase_copies(*conditions: ColumnElement[bool]) -> set[str]:
         case_ids = [row[0] for row in rows]
         reason = case((CaseResult.reason_json.is_not(None), encode(ERASED.reason)))
         with transaction():
-            retention.overwrite_freed_space()
             changed_rows(update(Case).where(Case.id.in_(case_ids)).values(salt=None))
             execute_many(_ERASE_OUTPUT, outputs)
             results = update(CaseResult).where(CaseResult.case_id.in_(case_ids))

@@ -1,22 +1,25 @@
 """Reading online results. A reason is withheld from the moment that its trace's bodies are due."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, select, update
+from sqlalchemy import ColumnElement, Select, case, select, update
 
 from evalbook.accounts.access import Actor
+from evalbook.platform.bulk import fetch_rows
 from evalbook.platform.database import changed_rows, db
 from evalbook.platform.paging import Page
 from evalbook.review.models import Label, OnlineResult, OnlineRule
 from evalbook.rules.evidence import UNDECIDED
-from evalbook.rules.values import Json, decode
+from evalbook.rules.values import Json, decode, encode
 from evalbook.traces.models import Trace, as_nanoseconds, as_time
 from evalbook.traces.policy import policy_of
 from evalbook.traces.release import ERASED, sample_of_trace
 
+_BEING_CLEANED = "This reason is withheld while a stricter capture policy is applied to stored traces."
 STATUS_GROUPS = {
     "pass": ("pass",),
     "fail": ("fail",),
@@ -53,8 +56,9 @@ def _select(*conditions: ColumnElement[bool]) -> Select[OnlineResult, Trace]:
 def _read(project_id: int, query: Select[OnlineResult, Trace]) -> list[TraceResult]:
     policy, now_ns, found = policy_of(project_id), time.time_ns(), []
     for row, trace in db.session.execute(query):
-        expired = policy.has_expired(trace, now_ns)
-        reason, detail = (ERASED.reason, None) if expired else (decode(row.reason_json), decode(row.detail_json))
+        reason, detail = decode(row.reason_json), decode(row.detail_json)
+        if policy.withholds_quotes(trace, now_ns):
+            reason, detail = ERASED.reason if policy.has_expired(trace, now_ns) else _BEING_CLEANED, None
         about = (row.id, row.rule_id, trace.trace_id, as_time(row.started_ns), row.check_id)
         found.append(TraceResult(*about, row.status, row.score, row.assurance, reason, detail))
     return found
@@ -99,11 +103,21 @@ def results_of_trace(actor: Actor, trace_id: str) -> list[tuple[OnlineRule, Trac
     return [(db.session.get_one(OnlineRule, result.rule_id), result) for result in found]
 
 
+def listed_statuses(traces: Sequence[Trace]) -> dict[int, list[str]]:
+    """By a trace's row, the status of each of its online results."""
+    query = select(OnlineResult.trace_row_id, OnlineResult.status)
+    statuses = defaultdict(list)
+    for row_id, status in fetch_rows(query.where(OnlineResult.trace_row_id.in_([trace.id for trace in traces]))):
+        statuses[row_id].append(status)
+    return dict(statuses)
+
+
 def erase_copies(project_id: int, trace_ids: Sequence[str]) -> None:
     """Statuses, scores and labels stay. Reasons, judges' replies and notes may quote the trace."""
     traces = select(Trace.id).where(Trace.project_id == project_id, Trace.trace_id.in_(trace_ids))
     results = update(OnlineResult).where(OnlineResult.trace_row_id.in_(traces))
-    changed_rows(results.values(reason_json=None, detail_json=None))
+    reason = case((OnlineResult.reason_json.is_not(None), encode(ERASED.reason)))
+    changed_rows(results.values(reason_json=reason, detail_json=None))
     changed_rows(
         update(Label).where(Label.project_id == project_id, Label.trace_id.in_(trace_ids)).values(note_json=None)
     )

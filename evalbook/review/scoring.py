@@ -1,15 +1,11 @@
 """Scoring a batch of a rule's traces. Nothing here writes a result."""
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import select
-
 from evalbook.evaluations.trace_prices import project_prices
-from evalbook.platform.bulk import fetch_rows
 from evalbook.rules.evidence import Result
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.base import Sample, Score
@@ -18,12 +14,8 @@ from evalbook.targets.chat import ChatEndpoint
 from evalbook.targets.direct import make_calls
 from evalbook.targets.endpoints import Answer, Call
 from evalbook.targets.judging import Judging, judge_of, prepare_judging
-from evalbook.traces.ingest import OUTLINE_COLUMNS
-from evalbook.traces.models import SpanRow
-from evalbook.traces.policy import policy_of
-from evalbook.traces.release import sample_of_trace
-from evalbook.traces.spans import Outline
-from evalbook.traces.tree import Prices, in_tree_order, usage_of
+from evalbook.traces.policy import CapturePolicy
+from evalbook.traces.release import as_sample, trace_outputs
 
 _NO_COMMANDS = Score.unsupported("A command cannot run here: online scoring executes nothing.")
 _MOST_SECONDS = 1.0
@@ -54,6 +46,7 @@ class ScoredTrace:
 @dataclass
 class Batch:
     project_id: int
+    policy: CapturePolicy
     checks: Sequence[Check]
     models: JsonObject
     # A judge's logical request id starts with this, and is the same after a crash.
@@ -63,13 +56,11 @@ class Batch:
 
     def score(self, rows: Sequence[Any], budget_id: int | None) -> list[ScoredTrace]:
         """As many of the rows as fit in a time slice. Each holds the first fields of a ScoredTrace."""
-        policy, prices = policy_of(self.project_id), project_prices(self.project_id)
-        evaluated, scored = _with_evaluation_spans([row[0] for row in rows]), []
+        trace_ids, prices, scored = [row.trace_id for row in rows], project_prices(self.project_id), []
+        outputs = trace_outputs(self.project_id, trace_ids, self.policy, prices, product_only=True)
         stop_at = time.monotonic() + _MOST_SECONDS
-        for trace in (ScoredTrace(*row) for row in rows):
-            sample = sample_of_trace(self.project_id, trace.trace_id, policy, prices=prices)
-            if trace.row_id in evaluated:
-                _leave_out_evaluation(sample, evaluated[trace.row_id], prices)
+        for row, output in zip(rows, outputs, strict=True):
+            trace, sample = ScoredTrace(*row), as_sample(output)
             for check in self.checks:
                 if check.applies_to(sample) and (result := self._apply(check, sample, trace)):
                     trace.results[check.id] = result
@@ -106,22 +97,3 @@ class Batch:
                 trace.unfunded = True
             else:
                 trace.results[judging.check.id] = judging.result(own)
-
-
-def _with_evaluation_spans(row_ids: list[int]) -> dict[int, list[Outline]]:
-    mixed = select(SpanRow.trace_row_id).where(SpanRow.trace_row_id.in_(row_ids), SpanRow.purpose == "evaluation")
-    outlines = defaultdict(list)
-    for row in fetch_rows(select(SpanRow.trace_row_id, *OUTLINE_COLUMNS).where(SpanRow.trace_row_id.in_(mixed))):
-        outlines[row[0]].append(Outline._make(row[1:]))
-    return outlines
-
-
-def _leave_out_evaluation(sample: Sample, outlines: list[Outline], prices: Prices) -> None:
-    """What an evaluator inside the trace used is not the product's usage."""
-    left_out: set[str | None] = set()
-    for node in in_tree_order(outlines):
-        if node.outline.purpose == "evaluation" or node.outline.parent_span_id in left_out:
-            left_out.add(node.outline.span_id)
-    usage = usage_of(in_tree_order(outline for outline in outlines if outline.span_id not in left_out))
-    sample.usage = {name: count for name, count in usage.tokens._asdict().items() if count is not None} or None
-    sample.cost_usd = usage.cost_usd(prices)

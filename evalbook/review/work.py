@@ -22,6 +22,7 @@ from evalbook.rules.values import encode_optional
 from evalbook.targets.judging import judge_of
 from evalbook.targets.models import NANOS_PER_USD, Budget
 from evalbook.traces.models import Trace, TraceStore
+from evalbook.traces.policy import policy_of
 from evalbook.traces.retention import expired_among
 
 _MOST_RESULTS = 4_000
@@ -66,13 +67,17 @@ def _score_queued(lease: RuleLease, rule: OnlineRule) -> None:
     rows = rows or fetch_rows(queued.order_by(OnlineTrace.completion.desc()))
     if not rows:
         return
-    batch = Batch(project_id, version.checks, models, f"online-{rule.id}-{rule.created_at.timestamp() * 1e6:.0f}")
+    policy, request_prefix = policy_of(project_id), f"online-{rule.id}-{rule.created_at.timestamp() * 1e6:.0f}"
+    batch = Batch(project_id, policy, version.checks, models, request_prefix)
     judges = {check.id: judge_digest(version, check, models) for check in version.checks}
     budget_id = _budget_id(lease, rule) if called else None
     with lease.kept_alive():
         scored = batch.score(rows, budget_id)
     with transaction():
         expired = expired_among(project_id, [trace.trace_id for trace in scored])
+        if policy_of(project_id).is_stricter_than(policy):
+            # The reasons may quote what is now forbidden, and the cleaning may have passed these traces already.
+            expired = {trace.trace_id for trace in scored}
         with lease.writing() as rule:
             _write(rule.id, scored, judges, expired)
             _watch(rule, scored)

@@ -88,7 +88,7 @@ def label(value: Json) -> str | None:
     return value[:_LABEL_CHARACTERS] if value.isprintable() else visible(value[:_LABEL_CHARACTERS])
 
 
-def outline_of(span: Span, content: JsonObject) -> Outline:
+def outline_of(span: Span | Outline, content: JsonObject) -> Outline:
     """`content` is the span's as the policy left it, so that nothing in the outline escapes the policy."""
     attributes = content["attributes"]
     model = label(first_of(attributes, _MODEL))

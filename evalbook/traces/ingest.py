@@ -16,7 +16,7 @@ from evalbook.rules.values import decode, encode
 from evalbook.traces.completion import QUIET_NS, ROOTLESS_QUIET_NS
 from evalbook.traces.conventions import outline_of
 from evalbook.traces.models import SpanBatch, SpanRow, Trace, as_nanoseconds
-from evalbook.traces.policy import CapturePolicy, lock_store, policy_of
+from evalbook.traces.policy import BODIES, CapturePolicy, lock_store, policy_of
 from evalbook.traces.redaction import capture, without_bodies
 from evalbook.traces.spans import Malformed, Outline, Span
 from evalbook.traces.tree import in_tree_order, usage_of
@@ -53,11 +53,14 @@ class Receipt:
     trace_ids: dict[str, None] = field(default_factory=dict)
 
 
+# A span's columns from `revision` on.
+Stored = tuple[int, str, str | None, str]
+
+
 class _Ready(NamedTuple):
     trace_id: str
     outline: Outline
-    # The columns from `revision` on.
-    stored: tuple[int, str, str | None, str]
+    stored: Stored
 
     def size(self) -> int:
         return len(self.stored[3])
@@ -72,8 +75,8 @@ def ingest_spans(actor: Actor, spans: Iterable[Span | Malformed], *, whole: bool
         with transaction():
             lock_store(actor.project_id)
             traces = _trace_rows(actor.project_id, chunk)
-            _insert(chunk, traces, None)
-            _sum_up({trace.id: trace.span_count for trace in traces.values()}, quiet)
+            _insert(chunk, traces, None, policy_of(actor.project_id))
+            sum_up({trace.id: trace.span_count for trace in traces.values()}, quiet)
     _count_refusals(actor.project_id, receipt)
     return receipt
 
@@ -108,11 +111,11 @@ def ingest_batch(
         # What the lower version said of the bodies no longer holds. The project's own retention still does.
         changed_rows(named.where(Trace.id.in_(earlier)).values(erased_ns=None, expires_ns=None))
         traces = _trace_rows(actor.project_id, ready)
-        _insert(ready, traces, batch.id)
+        _insert(ready, traces, batch.id, policy_of(actor.project_id))
         if expires_ns is not None:
             later = Trace.expires_ns.is_(None) | (Trace.expires_ns > expires_ns)
             changed_rows(named.where(later).values(expires_ns=expires_ns))
-        _sum_up(dict.fromkeys(earlier | {trace.id for trace in traces.values()}), (0, 0))
+        sum_up(dict.fromkeys(earlier | {trace.id for trace in traces.values()}), (0, 0))
         _count_refusals(actor.project_id, receipt)
     return receipt
 
@@ -134,6 +137,16 @@ def _captured(spans: Iterable[Span | Malformed], policy: CapturePolicy, receipt:
         yield _Ready(span.trace_id, outline_of(span, content), stored)
 
 
+def captured_again(outline: Outline, stored: Stored, policy: CapturePolicy) -> tuple[Outline, Stored]:
+    """A span that an earlier policy has been through, after this one too."""
+    _, bodies, redacted_json, content_json = stored
+    content, content_json, places = capture(decode(content_json), policy.bodies, policy.patterns)
+    redacted = decode(redacted_json) or []
+    redacted += [place for place in places if place not in redacted]
+    bodies = min(bodies, policy.bodies, key=BODIES.index)
+    return outline_of(outline, content), (policy.revision, bodies, encode(redacted) if redacted else None, content_json)
+
+
 def _trace_rows(project_id: int, spans: list[_Ready]) -> dict[str, Any]:
     trace_ids, now_ns = list(dict.fromkeys(span.trace_id for span in spans)), time.time_ns()
     rows = [(project_id, trace_id, now_ns, *_NO_SPANS.values()) for trace_id in trace_ids]
@@ -142,10 +155,13 @@ def _trace_rows(project_id: int, spans: list[_Ready]) -> dict[str, Any]:
     return {row[0]: row for row in fetch_rows(query.where(Trace.trace_id.in_(trace_ids)))}
 
 
-def _insert(spans: list[_Ready], traces: dict[str, Any], batch_id: int | None) -> None:
+def _insert(spans: list[_Ready], traces: dict[str, Any], batch_id: int | None, policy: CapturePolicy) -> None:
     rows = []
     for trace_id, outline, stored in spans:
         _, trace_row_id, _, erased_ns = traces[trace_id]
+        if stored[0] != policy.revision:
+            # The policy changed while these spans were being read.
+            outline, stored = captured_again(outline, stored, policy)
         if erased_ns is not None:
             # Nothing would erase a latecomer's bodies again.
             stored = (stored[0], "none", None, encode(without_bodies(decode(stored[3]))))
@@ -153,7 +169,7 @@ def _insert(spans: list[_Ready], traces: dict[str, Any], batch_id: int | None) -
     insert_rows(SpanRow, _SPAN_COLUMNS, rows)
 
 
-def _sum_up(spans_before: dict[int, int | None], quiet_ns: tuple[int, int]) -> None:
+def sum_up(spans_before: dict[int, int | None], quiet_ns: tuple[int, int]) -> None:
     """`quiet_ns` is how long a trace waits for more spans, with its root and without."""
     outlines: defaultdict[int, list[Outline]] = defaultdict(list)
     for row in fetch_rows(select(*OUTLINE_COLUMNS, SpanRow.trace_row_id).where(SpanRow.trace_row_id.in_(spans_before))):

@@ -96,6 +96,8 @@ class ListedTrace:
     trace: Trace
     # The root or, until that comes, the earliest span whose parent is absent.
     head: SpanView
+    # Empty until a stricter policy has been applied to the trace.
+    models: list[str]
 
     @property
     def usage(self) -> Usage:
@@ -107,6 +109,9 @@ def list_traces(actor: Actor, wanted: TraceFilter, *, after: int | None = None, 
     if wanted.search and after is None and (named := find_trace(actor.project_id, wanted.search)):
         return Page(_listed(actor.project_id, [named]), None)
     in_range = [Trace.project_id == actor.project_id, *wanted.times()]
+    if wanted.search or wanted.attribute or wanted.name or wanted.model:
+        # A match would give away text that a stricter policy has yet to remove. The sum keeps SQLite on the times.
+        in_range.append(Trace.id + 0 > policy_of(actor.project_id).uncleaned_up_to)
     stretch = _STRETCH_OF_SPANS if wanted.search or wanted.attribute else _STRETCH
     stop_at, found = time.monotonic() + _MOST_SECONDS, list[Trace]()
     older = [] if after is None else [_older_than(actor, after)]
@@ -134,7 +139,11 @@ def _listed(project_id: int, traces: Sequence[Trace]) -> list[ListedTrace]:
     query = select(Trace.id, *SPAN_COLUMNS).join_from(Trace, SpanRow, is_head)
     heads = {row[0]: row[1:] for row in fetch_rows(query.where(Trace.id.in_([trace.id for trace in traces])))}
     return [
-        ListedTrace(trace, span_view(heads[trace.id], policy, expired=policy.has_expired(trace, now_ns)))
+        ListedTrace(
+            trace,
+            span_view(heads[trace.id], policy, expired=policy.has_expired(trace, now_ns)),
+            trace.models if trace.id > policy.uncleaned_up_to else [],
+        )
         for trace in traces
         if trace.id in heads
     ]

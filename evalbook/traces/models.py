@@ -39,6 +39,9 @@ class TraceStore(Model):
     retention_days: Mapped[float | None]
     # Rises when `bodies` or `patterns` change.
     revision: Mapped[int]
+    # Traces with an id up to this one have yet to be cleaned by a policy that became stricter at `tightened_at`.
+    uncleaned_up_to: Mapped[int] = mapped_column(server_default="0")
+    tightened_at: Mapped[datetime | None]
 
     completed_traces: Mapped[int] = mapped_column(default=0)
     refused_spans: Mapped[int] = mapped_column(default=0)

@@ -4,11 +4,12 @@ from dataclasses import asdict, dataclass, field, replace
 from dataclasses import fields as fields_of
 
 from marshmallow import fields, validate
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from evalbook.accounts.access import Actor
 from evalbook.platform.bulk import fetch_rows, insert_if_absent
 from evalbook.platform.database import db, transaction
+from evalbook.rules.times import now
 from evalbook.rules.validation import StrictSchema
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.patterns import valid_pattern
@@ -28,12 +29,21 @@ class CapturePolicy:
     release_to_judges: bool = False
     retention_days: float | None = 30
     revision: int = 0
+    uncleaned_up_to: int = 0
 
     def has_expired(self, trace: Trace, now_ns: int) -> bool:
         """Bodies are withheld from the moment that they are due, however far the erasing has got."""
         if trace.erased_ns is not None or (trace.expires_ns is not None and trace.expires_ns <= now_ns):
             return True
         return self.retention_days is not None and trace.received_ns + self.retention_days * DAY_NS <= now_ns
+
+    def withholds_quotes(self, trace: Trace, now_ns: int) -> bool:
+        """Whether stored text that quotes this trace may hold what the policy no longer allows."""
+        return trace.id <= self.uncleaned_up_to or trace.copies_due_ns is not None or self.has_expired(trace, now_ns)
+
+    def is_stricter_than(self, earlier: "CapturePolicy") -> bool:
+        has_new_pattern = self.bodies != "full" and not set(self.patterns) <= set(earlier.patterns)
+        return has_new_pattern or BODIES.index(self.bodies) < BODIES.index(earlier.bodies)
 
 
 class PolicySchema(StrictSchema):
@@ -68,6 +78,9 @@ def set_policy(actor: Actor, changes: JsonObject) -> CapturePolicy:
         before = policy_of(actor.project_id)
         after = replace(before, **changes)
         store.revision += (after.bodies, after.patterns) != (before.bodies, before.patterns)
+        if after.is_stricter_than(before):
+            newest = db.session.scalar(select(func.max(Trace.id)).filter_by(project_id=actor.project_id))
+            store.uncleaned_up_to, store.tightened_at = newest or 0, now()
         for name, value in changes.items():
             setattr(store, name, value)
     return policy_of(actor.project_id)

@@ -1,7 +1,8 @@
 """Reading one trace, as today's capture policy lets it be seen."""
 
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -10,20 +11,22 @@ from typing import Any
 from sqlalchemy import select
 
 from evalbook.accounts.access import Actor
-from evalbook.platform.bulk import fetch_rows
+from evalbook.platform.bulk import CHUNK_CHARACTERS, chunks, fetch_rows
 from evalbook.platform.database import db
 from evalbook.rules.refusal import not_found
 from evalbook.rules.values import Json, JsonObject, as_text, decode
-from evalbook.traces.conventions import PROVIDER, TOOL_CALL_ID, TOOL_NAME, first_of, label
+from evalbook.traces.conventions import PROVIDER, TOOL_CALL_ID, TOOL_NAME, first_of, label, outline_of
 from evalbook.traces.ingest import OUTLINE_COLUMNS
 from evalbook.traces.messages import Message, ToolCall, messages_of, value_of
 from evalbook.traces.models import SpanRow, Trace, as_time
 from evalbook.traces.policy import BODIES, CapturePolicy, policy_of
 from evalbook.traces.redaction import Place, capture, embedded_json, without_bodies
+from evalbook.traces.sensitive import MARK
 from evalbook.traces.spans import Outline, is_id, normal_id
 from evalbook.traces.tree import Prices, Tokens, Usage, in_tree_order, own_amounts
 
 _STRICTEST_FIRST = ("erased", *BODIES)
+_SPANS_AT_ONCE = 2_000
 SPAN_COLUMNS = (*OUTLINE_COLUMNS, SpanRow.revision, SpanRow.bodies, SpanRow.redacted_json, SpanRow.content_json)
 
 
@@ -35,7 +38,7 @@ class SpanView:
     bodies: str
     redacted: list[Place]
     depth: int = 0
-    # Its tokens, less those that spans beneath it report too. These add up to the trace's.
+    # Its tokens, less those that spans beneath it report too. These add up to the trace's. Set by `get_trace`.
     counted: Tokens | None = None
 
     @property
@@ -104,14 +107,27 @@ class TraceView:
         return Usage(*self.trace.usage)
 
     @property
+    def models(self) -> list[str]:
+        return sorted({span.outline.model for span in self.spans if span.outline.model})
+
+    @property
     def bodies(self) -> str:
         """The strictest treatment that any of its spans has had."""
         return min((span.bodies for span in self.spans), key=_STRICTEST_FIRST.index)
 
     @cached_property
+    def product_spans(self) -> list[SpanView]:
+        """All but those whose purpose is evaluation, and what lies beneath them."""
+        left_out: set[str | None] = set()
+        for outline in (span.outline for span in self.spans):
+            if outline.purpose == "evaluation" or outline.parent_span_id in left_out:
+                left_out.add(outline.span_id)
+        return [span for span in self.spans if span.outline.span_id not in left_out]
+
+    @cached_property
     def tool_calls(self) -> list[ToolCall]:
         """In order and once each: the calls that tool spans carried out, and those that a model only asked for."""
-        spans = [span for span in self.spans if span.outline.purpose != "evaluation"]
+        spans = self.product_spans
         parents = {span.outline.span_id: span for span in spans}
         calls: list[tuple[int, ToolCall]] = []
         for span in sorted(spans, key=lambda span: span.outline.started_ns):
@@ -150,10 +166,12 @@ def _requests(spans: list[SpanView], by_id: dict[str, SpanView]) -> list[tuple[i
 
 def _claim(executed: list[ToolCall], asked: ToolCall) -> ToolCall | None:
     """Take from `executed` the call that answers this request."""
+    # Redaction makes different ids equal.
+    asked_id = None if MARK in str(asked.id) else asked.id
     fitting = [
-        (not (call.id and call.id == asked.id), call.arguments != asked.arguments, index)
+        (not (call.id and call.id == asked_id), call.arguments != asked.arguments, index)
         for index, call in enumerate(executed)
-        if (call.id == asked.id if call.id and asked.id else call.name == asked.name)
+        if (call.id == asked_id if call.id and asked_id else call.name == asked.name)
     ]
     return executed.pop(min(fitting)[2]) if fitting else None
 
@@ -168,7 +186,7 @@ def span_view(row: Sequence[Any], policy: CapturePolicy, *, expired: bool) -> Sp
         view.content, _, redacted = capture(view.content, policy.bodies, policy.patterns)
         view.redacted += [place for place in redacted if place not in view.redacted]
         view.bodies = min(view.bodies, policy.bodies, key=_STRICTEST_FIRST.index)
-        view.outline = view.outline._replace(name=label(view.content["name"]) or "")
+        view.outline = outline_of(view.outline, view.content)
     return view
 
 
@@ -180,15 +198,26 @@ def find_trace(project_id: int, trace_id: str) -> Trace | None:
 
 
 def load_trace(project_id: int, trace_id: str, policy: CapturePolicy) -> TraceView | None:
-    trace = find_trace(project_id, trace_id)
-    rows = fetch_rows(select(*SPAN_COLUMNS).where(SpanRow.trace_row_id == trace.id)) if trace else ()
-    if not trace or not rows:
-        return None
+    return next(load_traces(project_id, [trace_id], policy))
+
+
+def load_traces(project_id: int, trace_ids: Sequence[str], policy: CapturePolicy) -> Iterator[TraceView | None]:
+    """In order, and None for one that has not arrived. Only a few are in memory at a time."""
+    names = [normal_id(trace_id) if is_id(trace_id) else "" for trace_id in trace_ids]
+    named = select(Trace).where(Trace.project_id == project_id, Trace.trace_id.in_(names))
+    traces = {trace.trace_id: trace for trace in db.session.scalars(named.execution_options(populate_existing=True))}
+    weight = CHUNK_CHARACTERS // _SPANS_AT_ONCE
+    for chunk in chunks(map(traces.get, names), lambda trace: trace.span_count * weight if trace else 0):
+        wanted, rows = [trace.id for trace in chunk if trace], defaultdict(list)
+        for row in fetch_rows(select(SpanRow.trace_row_id, *SPAN_COLUMNS).where(SpanRow.trace_row_id.in_(wanted))):
+            rows[row[0]].append(row[1:])
+        yield from (_view(trace, rows[trace.id], policy) if trace and trace.id in rows else None for trace in chunk)
+
+
+def _view(trace: Trace, rows: Sequence[Sequence[Any]], policy: CapturePolicy) -> TraceView:
     expired = policy.has_expired(trace, time.time_ns())
     views = {row[0]: span_view(row, policy, expired=expired) for row in rows}
     nodes = in_tree_order(view.outline for view in views.values())
-    for span_id, amounts in own_amounts(nodes).items():
-        views[span_id].counted = Tokens(*(None if amount is None else int(amount) for amount in amounts[:4]))
     for node in nodes:
         views[node.outline.span_id].depth = node.depth
     return TraceView(trace, [views[node.outline.span_id] for node in nodes])
@@ -198,4 +227,8 @@ def get_trace(actor: Actor, trace_id: str) -> TraceView:
     view = load_trace(actor.project_id, trace_id, policy_of(actor.project_id))
     if view is None:
         raise not_found("trace")
+    own = own_amounts(in_tree_order(span.outline for span in view.spans))
+    for span in view.spans:
+        if amounts := own.get(span.outline.span_id):
+            span.counted = Tokens(*(None if amount is None else int(amount) for amount in amounts[:4]))
     return view

@@ -11,6 +11,11 @@ from evalbook.traces.sensitive import MARK, has_match, is_suspect, is_telling, p
 Place = list[str | int]
 # Stands for all of a span: redaction changed its very shape, so nothing that is read from it can be trusted.
 EVERYWHERE: Place = []
+# Messages and tool calls are recognised by these words, which a project's pattern may happen to match.
+_SHAPE_WORDS = frozenset(
+    {"messages", "message", "role", "parts", "contents", "content", "message_content", "type", "evaluation"}
+    | {"tool_calls", "tool_call", "tool_use", "function", "name", "arguments", "args", "input"}
+)
 _PEER_ID = re.compile(r"codebook\.[\w.]+_id")
 _LINK_NAMES = frozenset({"trace_id", "span_id", "kind", "type", "rel", "id", "ref", "url"})
 
@@ -118,7 +123,7 @@ class _Redaction:
     def _object(self, value: JsonObject) -> JsonObject:
         cleaned: JsonObject = {}
         for key, inner in value.items():
-            new_key = redact_text(key, self.patterns)
+            new_key = self._text(key)
             while new_key in cleaned:
                 new_key += f" {len(cleaned)}"
             if key in AMOUNTS and type(inner) in (int, float) and inner < 10**12:
@@ -129,12 +134,18 @@ class _Redaction:
                 cleaned[new_key] = self._value(inner)
         return cleaned
 
+    def _text(self, text: str) -> str:
+        cleaned = redact_text(text, self.patterns)
+        if cleaned != text and text in _SHAPE_WORDS and EVERYWHERE not in self.changed:
+            self.changed.append(EVERYWHERE)
+        return cleaned
+
     def _string(self, text: str) -> str:
         parsed = embedded_json(text) if self.patterns or is_suspect(text) else None
         if parsed is None:
             return text
         if parsed is text:
-            return redact_text(text, self.patterns)
+            return self._text(text)
         if (cleaned := self._value(parsed)) != parsed:
             text = encode(cleaned)
             if not has_match(text, self.patterns):

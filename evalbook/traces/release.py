@@ -1,6 +1,6 @@
 """Handing a trace to an evaluation or a dataset, as far as the capture policy allows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evalbook.accounts.access import Actor
 from evalbook.rules.evidence import StoredOutput
@@ -9,12 +9,12 @@ from evalbook.rules.values import JsonObject, encode, encode_optional, excerpt
 from evalbook.scorers.base import Sample, Score
 from evalbook.scorers.samples import attach_output, trace_sample
 from evalbook.traces.policy import CapturePolicy, policy_of
-from evalbook.traces.read import SpanView, TraceView, load_trace
+from evalbook.traces.read import SpanView, TraceView, load_trace, load_traces
 from evalbook.traces.redaction import EVERYWHERE, Place, embedded_json, marked_places
 from evalbook.traces.spans import normal_id
-from evalbook.traces.tree import Prices
+from evalbook.traces.tree import Prices, in_tree_order, usage_of
 
-ERASED = Score.unsupported("This trace's bodies were erased when their retention ended.")
+ERASED = Score.unsupported("This trace's bodies were erased, by retention or by a stricter capture policy.")
 _UNKNOWN = Score("missing", None, "No trace with this id has arrived in this project.")
 _NO_ROOT = Score("missing", None, "This trace's root span has not arrived.")
 _UNRELEASED = Score.unsupported("The capture policy does not release traces to evaluations.")
@@ -31,7 +31,26 @@ def trace_output(
 
     `with_input` adds the trace's input and metadata, for a case that has no example.
     """
-    view = load_trace(project_id, trace_id, policy)
+    return _output(trace_id, load_trace(project_id, trace_id, policy), policy, prices, with_input=with_input)
+
+
+def trace_outputs(
+    project_id: int, trace_ids: Sequence[str], policy: CapturePolicy, prices: Prices, *, product_only: bool = False
+) -> Iterator[StoredOutput]:
+    """`trace_output` for each, read in bulk. `product_only` leaves out what an evaluator inside a trace used."""
+    for trace_id, view in zip(trace_ids, load_traces(project_id, trace_ids, policy), strict=True):
+        yield _output(trace_id, view, policy, prices, product_only=product_only)
+
+
+def _output(
+    trace_id: str,
+    view: TraceView | None,
+    policy: CapturePolicy,
+    prices: Prices | None,
+    *,
+    with_input: bool = True,
+    product_only: bool = False,
+) -> StoredOutput:
     if problem := _obstacle(view, policy) or (None if view and view.root else _NO_ROOT):
         return withheld(trace_id, problem)
     assert view
@@ -46,13 +65,16 @@ def trace_output(
         source["redacted"] = redacted
     if not policy.release_to_judges:
         source["withheld_from_judges"] = _NOT_FOR_JUDGES
-    usage = {name: count for name, count in view.usage.tokens._asdict().items() if count is not None}
+    used = view.usage
+    if product_only and len(view.product_spans) < len(view.spans):
+        used = usage_of(in_tree_order(span.outline for span in view.product_spans))
+    usage = {name: count for name, count in used.tokens._asdict().items() if count is not None}
     return StoredOutput(
         output_json=encode(root.output),
         output_metadata_json=encode(values["output_metadata"]),
         latency_ms=root.duration_ms,
         usage_json=encode_optional(usage or None),
-        cost_usd=view.usage.cost_usd(prices),
+        cost_usd=used.cost_usd(prices),
         source_json=encode(source),
     )
 
@@ -62,9 +84,13 @@ def withheld(trace_id: str, problem: Score) -> StoredOutput:
     return StoredOutput(problem=problem.status, problem_reason_json=encode(problem.reason), source_json=source_json)
 
 
-def sample_of_trace(project_id: int, trace_id: str, policy: CapturePolicy, *, prices: Prices | None = None) -> Sample:
+def sample_of_trace(project_id: int, trace_id: str, policy: CapturePolicy) -> Sample:
+    return as_sample(trace_output(project_id, trace_id, policy))
+
+
+def as_sample(output: StoredOutput) -> Sample:
     sample = trace_sample()
-    attach_output(sample, trace_output(project_id, trace_id, policy, prices=prices))
+    attach_output(sample, output)
     return sample
 
 
@@ -109,7 +135,7 @@ def _metadata(view: TraceView) -> JsonObject:
         if not key.startswith((*_BODY_PREFIXES, "telemetry.", "metadata"))
         and len(encode(value)) <= _MOST_METADATA_CHARACTERS
     }
-    return short | {"name": content["name"], "status": view.spans[0].outline.status, "model": view.trace.models}
+    return short | {"name": content["name"], "status": view.spans[0].outline.status, "model": view.models}
 
 
 def _redacted_places(view: TraceView, values: JsonObject) -> list[Place]:

@@ -13,7 +13,7 @@ from evalbook.traces.policy import DAY_NS, lock_store, policy_of
 from evalbook.traces.redaction import without_bodies
 
 TRACES_AT_ONCE = 100
-_ERASE = "UPDATE spans SET bodies = 'none', redacted_json = NULL, content_json = ? WHERE id = ?"
+_ERASE = "UPDATE spans SET bodies = 'none', redacted_json = NULL, content_json = ?, revision = ? WHERE id = ?"
 
 
 def _past_retention(now_ns: int) -> list[ColumnElement[bool]]:
@@ -46,7 +46,7 @@ def mark_expired_traces(project_id: int) -> None:
 
 
 def traces_to_erase(limit: int = TRACES_AT_ONCE) -> tuple[int, list[str]] | None:
-    """A project and some of its expired traces whose bodies may still be somewhere."""
+    """A project and some of its expired or newly cleaned traces whose old bodies may still be somewhere."""
     due = select(Trace.project_id, Trace.trace_id).where(Trace.copies_due_ns <= time.time_ns())
     rows = fetch_rows(due.order_by(Trace.copies_due_ns).limit(limit))
     return (rows[0][0], [row[1] for row in rows if row[0] == rows[0][0]]) if rows else None
@@ -61,17 +61,24 @@ def erase_spans(project_id: int, trace_ids: Sequence[str]) -> None:
     with_bodies = select(SpanRow.id).where(SpanRow.trace_row_id.in_(expired), SpanRow.bodies != "none")
     # About 500 spans to a transaction.
     for ids in chunks(db.session.scalars(with_bodies).all(), lambda _: 16_000):
-        rows = fetch_rows(select(SpanRow.id, SpanRow.content_json).where(SpanRow.id.in_(ids)))
-        erased = [(encode(without_bodies(decode(content_json))), row_id) for row_id, content_json in rows]
+        rows = fetch_rows(select(SpanRow.content_json, SpanRow.revision, SpanRow.id).where(SpanRow.id.in_(ids)))
+        erased = [(encode(without_bodies(decode(content_json))), *rest) for content_json, *rest in rows]
         with transaction():
-            overwrite_freed_space()
             execute_many(_ERASE, erased)
 
 
-def set_copies_due(project_id: int, trace_ids: Sequence[str], due_ns: int | None) -> None:
+def put_off_copies(project_id: int, trace_ids: Sequence[str], due_ns: int) -> None:
     with transaction():
         lock_store(project_id)
         changed_rows(update(Trace).where(_named(project_id, trace_ids)).values(copies_due_ns=due_ns))
+
+
+def finish_copies(project_id: int, trace_ids: Sequence[str], due_ns: int) -> None:
+    """Except for a trace that has fallen due anew since it was put off until `due_ns`."""
+    with transaction():
+        lock_store(project_id)
+        unchanged = update(Trace).where(_named(project_id, trace_ids), Trace.copies_due_ns + 0 == due_ns)
+        changed_rows(unchanged.values(copies_due_ns=None))
 
 
 def expired_among(project_id: int, trace_ids: Sequence[str]) -> set[str]:
@@ -84,12 +91,6 @@ def expired_among(project_id: int, trace_ids: Sequence[str]) -> set[str]:
 
 def _named(project_id: int, trace_ids: Sequence[str]) -> ColumnElement[bool]:
     return (Trace.project_id == project_id) & Trace.trace_id.in_(trace_ids)
-
-
-def overwrite_freed_space() -> None:
-    """Unless told to, SQLite leaves what a transaction removes in the file's free space."""
-    if is_sqlite():
-        db.session.connection().exec_driver_sql("PRAGMA secure_delete=ON")
 
 
 def empty_write_ahead_log() -> bool:

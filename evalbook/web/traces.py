@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from evalbook.evaluations.trace_prices import project_prices
 from evalbook.evaluations.trace_scores import latest_scores
 from evalbook.files.table import Source
+from evalbook.review.results import listed_statuses
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import Name, StrictSchema
 from evalbook.traces.evaluators import listed_scores, reported_scores
@@ -46,6 +47,8 @@ def index() -> ResponseReturnValue:
         page=page,
         asked={name: request.args[name] for name in TracesQuery().fields if request.args.get(name)},
         scores=latest_scores(actor.project_id, traces),
+        online=listed_statuses(traces),
+        policy=policy_of(actor.project_id),
         reported=listed_scores(actor.project_id, traces),
         prices=project_prices(actor.project_id),
         refused_spans=refused_spans(actor),

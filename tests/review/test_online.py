@@ -221,3 +221,10 @@ def test_a_rule_is_made_changed_and_deleted_on_its_pages(api, site, endpoint):
     assert "Renamed" in site.text("online")
     assert site.as_role("member").post(f"{path}/resume").status_code == 403
     assert "No traffic is being scored" in site.post(f"{path}/delete").text
+
+
+def test_the_trace_list_shows_online_scores(api, site):
+    rule = create_rule(api, [POLITE, POLITE | {"id": "rude", "negate": True}])
+    send_complete(api, ["Yes please"])
+    settled(api, rule, 1)
+    assert "1 of 2" in site.text("traces")

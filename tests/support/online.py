@@ -2,6 +2,8 @@
 
 from itertools import count
 
+from evalbook.jobs import review
+from evalbook.traces.completion import complete_quiet_traces
 from tests.support.server import wait_for
 from tests.support.spans import let_traces_go_quiet, new_trace_id, root, send
 
@@ -30,6 +32,10 @@ def send_complete(api, outputs, **options):
     spans = [root(new_trace_id(), output, **options) for output in outputs]
     send(api, *spans)
     let_traces_go_quiet(api)
+    # Spares the wait for two sweeps. The server's workers still do the scoring.
+    with api.server.app.app_context():
+        complete_quiet_traces(api.project_id)
+        review.sweep()
     return [span["traceId"] for span in spans]
 
 

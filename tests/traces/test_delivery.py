@@ -10,10 +10,13 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from sqlalchemy import event
 
 from evalbook.api import otlp
+from evalbook.platform.database import db
 from evalbook.traces.completion import completed_since
 from evalbook.traces.listing import TraceFilter, list_traces
+from tests.support.api import Api
 from tests.support.server import wait_for
 from tests.support.spans import (
     ROOT,
@@ -128,6 +131,31 @@ def test_a_busy_server_asks_for_a_retry(api, monkeypatch):
     monkeypatch.setattr(otlp, "_WAIT_SECONDS", 0)
     answer = api.server.app.test_client().post("/v1/traces", json={}, headers={"Authorization": f"Bearer {api.key}"})
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "1")
+
+
+def test_a_locked_database_asks_for_a_retry_and_the_retry_is_stored(server_on):
+    server = server_on("sqlite")
+    api, trace_id = Api(server, server.new_project()), new_trace_id()
+    delivery = {"json": export_request([root(trace_id)]), "headers": {"Authorization": f"Bearer {api.key}"}}
+    assert api.list("traces") == []
+
+    def impatient(connection, *_):
+        connection.execute("PRAGMA busy_timeout=20")
+
+    with server.app.app_context():
+        engine = db.engine
+    with engine.connect() as rival:
+        rival.exec_driver_sql("BEGIN IMMEDIATE")
+        event.listen(engine, "checkout", impatient)
+        try:
+            refused = server.app.test_client().post("/v1/traces", **delivery)
+        finally:
+            event.remove(engine, "checkout", impatient)
+            rival.rollback()
+    engine.dispose()
+    assert (refused.status_code, refused.headers["Retry-After"], api.list("traces")) == (503, "1", [])
+    assert server.app.test_client().post("/v1/traces", **delivery).status_code == 200
+    assert api.get(f"traces/{trace_id}")["span_count"] == 1
 
 
 def test_concurrent_repeated_delivery_stores_and_completes_each_trace_once(api_on_both):

@@ -51,12 +51,13 @@ def test_a_redacted_or_dropped_value_is_nowhere(api):
     attributes = {"x.api_key": private, address: [{"to": address}], "id": f"CUST-{private}", "plain": kept}
     events = [{"name": address, "attributes": key_values({"body": json.dumps({"password": [private]})})}]
     first = send_trace(api, address, attributes, name=address, events=events, status={"code": 2, "message": address})
+    assert [is_anywhere(api.server, text) for text in (kept, private)] == [True, False]
     set_policy(api, bodies="none")
     attributes = {"custom": dropped, "llm.token_count.prompt": 3}
     second = send_trace(api, dropped, attributes, events=[{"name": dropped}], status={"message": dropped})
     assert api.get(f"traces/{second}")["usage"]["input_tokens"] == 3
     assert kept not in json.dumps(api.get(f"traces/{first}"))
-    assert [is_anywhere(api.server, text) for text in (kept, private, dropped)] == [True, False, False]
+    assert not is_anywhere(api.server, dropped)
 
 
 def test_only_an_admin_sets_a_valid_policy(api):

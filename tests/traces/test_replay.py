@@ -15,6 +15,7 @@ from tests.support.spans import (
     span,
 )
 
+REFUNDS = {"id": "answer", "scorer": "tool_used", "config": {"tools": ["refund"]}}
 POLITE = {"id": "answer", "scorer": "contains", "config": {"value": "Sorry"}}
 
 
@@ -89,9 +90,9 @@ def test_a_leak_check_cannot_pass_on_cleaned_text_and_tightening_applies_at_once
         return [[result["status"] for result in case["results"]] for case in cases]
 
     assert statuses() == [["unsupported", "pass", "pass"], ["fail", "fail", "pass"]]
-    assert statuses(bodies="redacted") == [["unsupported", "pass", "pass"]] * 2
+    assert statuses(release_to_evaluations=False) == [["unsupported"] * 3] * 2
+    assert statuses(bodies="redacted", release_to_evaluations=True) == [["unsupported", "pass", "pass"]] * 2
     assert statuses(bodies="none") == [["unsupported"] * 3] * 2
-    assert statuses(bodies="full", release_to_evaluations=False) == [["unsupported"] * 3] * 2
 
 
 def test_outputs_are_read_from_linked_traces_and_kept_from_judges(api, stranger, judge):
@@ -119,8 +120,27 @@ def test_a_trace_becomes_an_example(api):
 
 
 def test_a_pattern_that_hides_a_tool_call_cannot_make_a_ban_on_it_pass(api):
-    set_policy(api, patterns=["^[A-Z]{4}$"])
-    trace_id, banned = new_trace_id(), {"id": "answer", "scorer": "tool_used", "config": {"tools": ["refund"]}}
-    send(api, root(trace_id, "Done."), span(trace_id, {"openinference.span.kind": "TOOL", "tool.name": "refund"}))
-    report = replay(api, api.create_suite(checks=[banned | {"negate": True}]), trace_id)
-    assert api.statuses(report) == {trace_id: "unsupported"}
+    set_policy(api, patterns=["^[A-Z]{4}$", r"call_\d+", "tool_use", "tool_calls"])
+    refund, lookup = ({"id": f"call_{number}", "name": name} for number, name in enumerate(["refund", "lookup"]))
+
+    def asks(**message):
+        return {"gen_ai.output.messages": json.dumps([{"role": "assistant"} | message])}
+
+    looked_up = {"gen_ai.operation.name": "execute_tool", "tool.name": "lookup", "tool.id": lookup["id"]}
+    children = [
+        [{"openinference.span.kind": "TOOL", "tool.name": "refund"}],
+        [asks(parts=[refund | {"type": "tool_use"}])],
+        [asks(tool_calls=[refund])],
+        [asks(parts=[call | {"type": "tool_call"} for call in (refund, lookup)]), looked_up],
+    ]
+    traces = {new_trace_id(): spans for spans in children}
+    send(api, *(root(key, "Done.") for key in traces), *(span(key, one) for key in traces for one in traces[key]))
+    statuses = api.statuses(replay(api, api.create_suite(checks=[REFUNDS | {"negate": True}]), *traces))
+    assert [statuses[key] for key in traces] == ["unsupported", "unsupported", "unsupported", "fail"]
+
+
+def test_a_tool_that_an_evaluator_called_is_not_the_products(api):
+    trace_id, evaluator = new_trace_id(), "00000000000000e1"
+    tool = span(trace_id, {"openinference.span.kind": "TOOL", "tool.name": "refund"}, parent=evaluator)
+    send(api, root(trace_id, "Done."), span(trace_id, {"openinference.span.kind": "EVALUATOR"}, id=evaluator), tool)
+    assert api.statuses(replay(api, api.create_suite(checks=[REFUNDS]), trace_id)) == {trace_id: "fail"}

@@ -13,7 +13,7 @@ from evalbook.rules.refusal import invalid_field
 from evalbook.scorers.base import Sample, Score
 from evalbook.scorers.checks import Check
 from evalbook.traces.policy import policy_of
-from evalbook.traces.release import trace_output
+from evalbook.traces.release import trace_outputs
 from evalbook.traces.spans import normal_id
 
 MAX_TRACES = 500
@@ -44,8 +44,8 @@ class TraceReplay(ExecutionMode):
     @classmethod
     def obtain(cls, evaluation: Evaluation, cases: list[LoadedCase]) -> list[tuple[LoadedCase, StoredOutput]]:
         project_id = evaluation.project_id
-        policy, prices = policy_of(project_id), project_prices(project_id)
-        return [(case, trace_output(project_id, case.key, policy, prices=prices)) for case in cases]
+        trace_ids, policy = [case.key for case in cases], policy_of(project_id)
+        return list(zip(cases, trace_outputs(project_id, trace_ids, policy, project_prices(project_id)), strict=True))
 
     @classmethod
     def cannot_run(cls, check: Check, sample: Sample) -> Score | None:

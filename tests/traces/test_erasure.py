@@ -1,0 +1,137 @@
+"""Bodies go from every copy, also while something is at work on them."""
+
+import json
+import secrets
+import threading
+
+import requests
+
+from evalbook.traces.ingest import ingest_spans
+from evalbook.traces.otlp import spans_from_json
+from tests.support.bundles import verify
+from tests.support.fake_endpoints import completion
+from tests.support.online import JUDGE, POLITE, PRICED, create_rule, results, send_complete, settled
+from tests.support.runner import command
+from tests.support.server import wait_for
+from tests.support.spans import export_request, new_trace_id, root, send, send_trace, set_policy, span
+from tests.targets.conftest import endpoint  # noqa: F401
+from tests.traces.test_policy import is_anywhere
+
+
+def new_secret():
+    return f"q{secrets.token_hex(6)}"
+
+
+def wait_until_nowhere(api, text):
+    wait_for(lambda: not is_anywhere(api.server, text), "the files to be clean", seconds=30)
+
+
+def test_a_stricter_policy_cleans_what_is_stored_and_leaves_the_rest(api_on_both):
+    api, secret = api_on_both, new_secret()
+    rule, suite = create_rule(api), api.create_suite(checks=[POLITE])
+    (dirty,) = send_complete(api, [f"Account {secret}"], name=secret, attributes={"model": secret, "account": secret})
+    (clean,) = send_complete(api, ["Go away"])
+    settled(api, rule, 2)
+    earlier = api.evaluate(suite, execution_mode="trace_replay", trace_ids=[dirty, clean])
+    # So that the cleaning takes more than one step to reach them.
+    padding = new_trace_id()
+    send(api, *(span(padding) for _ in range(1_000)))
+    filters = [{"search": secret}, {"name": secret}, {"model": secret}, {"attribute": f"account={secret}"}]
+
+    def shown():
+        found = [len(api.list("traces", **one)) for one in filters]
+        return (
+            found,
+            secret in json.dumps(results(api, rule)),
+            secret in json.dumps([api.get(f"traces/{dirty}"), api.list("traces")]),
+        )
+
+    assert shown() == ([1] * 4, True, True)
+    set_policy(api, patterns=[r"\bq[0-9a-f]{12}\b"])
+    assert shown() == ([0] * 4, False, False)
+    later = api.evaluate(suite, execution_mode="trace_replay", trace_ids=[dirty])
+    wait_for(lambda: "erased" in json.dumps(results(api, rule)), "the copies to be erased")
+    wait_until_nowhere(api, secret)
+
+    assert shown() == ([0] * 4, False, False)
+    assert secret not in json.dumps([api.list("traces"), api.cases(earlier)])
+    assert [case["output"] for case in api.cases(earlier) + api.cases(later)] == [
+        None,
+        "Go away",
+        "Account [redacted:pattern]",
+    ]
+    assert "Go away" in json.dumps(results(api, rule))
+    assert [trace["trace_id"] for trace in api.list("traces", search="Account [redacted")] == [dirty]
+    assert verify(api, api.bundle(earlier)).cases_not_scored_again == 1
+    # What redaction changed is on record, so a looser policy cannot make the cleaned text pass for the original.
+    set_policy(api, bodies="full", patterns=[])
+    assert api.statuses(api.evaluate(suite, execution_mode="trace_replay", trace_ids=[dirty]), "polite") == {
+        dirty: "unsupported"
+    }
+
+
+def test_spans_on_their_way_in_meet_a_policy_that_has_just_changed(api):
+    trace_id, secret = new_trace_id(), new_secret()
+
+    def arriving():
+        yield from spans_from_json(export_request([root(trace_id, secret)]))
+        set_policy(api, bodies="none")
+
+    with api.server.app.app_context():
+        ingest_spans(api.actor, arriving())
+    assert (api.get(f"traces/{trace_id}")["bodies"], is_anywhere(api.server, secret)) == ("none", False)
+
+
+def test_a_judge_that_answers_after_the_erasure_leaves_no_quote(api, endpoint):  # noqa: F811
+    secret, asked, erased = new_secret(), threading.Event(), threading.Event()
+
+    def judge(_):
+        asked.set()
+        erased.wait(60)
+        return completion(json.dumps({"reason": f"It says {secret}.", "verdict": "fail"}))
+
+    endpoint(judge).model(api, **PRICED)
+    set_policy(api, release_to_judges=True)
+    suite = api.create_suite({"a": "x"}, [JUDGE])
+    evaluation = api.start(suite, [{"example_id": "a", "trace_id": send_trace(api, secret)}])
+    assert asked.wait(60)
+    set_policy(api, retention_days=0)
+    try:
+        wait_for(lambda: secret not in json.dumps(api.cases(evaluation)), "the leased case to be erased", seconds=30)
+    finally:
+        erased.set()
+
+    assert api.report(evaluation)["body"]["verdict"] == "fail"
+    assert secret not in json.dumps(api.cases(evaluation))
+    assert verify(api, api.bundle(evaluation)).cases == 1
+    wait_until_nowhere(api, secret)
+
+
+def test_a_runner_is_given_no_erased_body_and_its_late_quote_goes_too(api):
+    secret, token = new_secret(), api.post("runners", {"name": "Runner", "isolation": "container"})["token"]
+
+    def say(**message):
+        url, headers = f"{api.server.url}/api/v1/runner/exchange", {"Authorization": f"Bearer {token}"}
+        response = requests.post(url, json={"isolation": "container"} | message, headers=headers, timeout=60)
+        assert response.ok, response.text
+        return response.json()["tasks"]
+
+    trace_id, suite = (
+        send_trace(api, secret),
+        api.create_suite({"a": "x", "b": "x"}, [command("true", "answer", "case")]),
+    )
+    evaluation = api.start(suite, [{"example_id": key, "trace_id": trace_id} for key in "ab"])
+    (task,) = wait_for(lambda: say(free_slots=1), "a task")
+    assert task["case"]["output"] == secret
+    set_policy(api, retention_days=0)
+    wait_for(lambda: secret not in json.dumps(api.cases(evaluation)), "the delegated cases to be erased")
+    assert (
+        say(free_slots=1, finished=[{"id": task["id"], "attempt": task["attempt"], "status": "fail", "reason": secret}])
+        == []
+    )
+
+    api.report(evaluation)
+    assert api.statuses(evaluation) == {"a": "fail", "b": "unsupported"}
+    assert secret not in json.dumps(api.cases(evaluation))
+    assert verify(api, api.bundle(evaluation)).cases == 2
+    wait_until_nowhere(api, secret)
