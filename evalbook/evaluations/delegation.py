@@ -3,6 +3,7 @@
 from sqlalchemy import select
 
 from evalbook.evaluations.dispatch import enqueue_evaluation
+from evalbook.evaluations.leases import cases_in
 from evalbook.evaluations.models import Case, Evaluation
 from evalbook.evaluations.read import load_cases
 from evalbook.evaluations.settle import insert_results
@@ -36,5 +37,4 @@ def record_delegated_result(case_id: int, check_id: str, result: Result) -> bool
 
 def _is_near_the_end(evaluation: Evaluation) -> bool:
     """Not only the very last case: results that arrive together do not see each other."""
-    delegated = select(Case.id).filter_by(evaluation_id=evaluation.id, state="delegated")
-    return db.session.scalar(delegated.offset(_LAST_CASES).limit(1)) is None
+    return db.session.scalar(cases_in(evaluation, "delegated").offset(_LAST_CASES).limit(1)) is None

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from flask import current_app
 from flask.ctx import AppContext
-from sqlalchemy import delete, select, update
+from sqlalchemy import Select, delete, select, update
 
 from evalbook.evaluations.dispatch import end_early
 from evalbook.evaluations.models import Case, Evaluation, Lease
@@ -135,9 +135,14 @@ def due_states(evaluation: Evaluation) -> tuple[str, ...]:
     return ("queued",) if evaluation.accepts_outputs else ("queued", "waiting")
 
 
+def cases_in(evaluation: Evaluation, state: str) -> Select[int]:
+    """Only the index on state gives this order. With `=`, PostgreSQL walks the ids, past every finished case."""
+    in_state = select(Case.id).where(Case.evaluation_id == evaluation.id, Case.state.between(state, state))
+    return in_state.order_by(Case.state, Case.id)
+
+
 def has_due_cases(evaluation: Evaluation) -> bool:
-    due = select(Case.id).where(Case.evaluation_id == evaluation.id, Case.state.in_(due_states(evaluation)))
-    return db.session.scalar(due.limit(1)) is not None
+    return any(db.session.scalar(cases_in(evaluation, state).limit(1)) for state in due_states(evaluation))
 
 
 def claim_cases(lease_id: int, evaluation: Evaluation, most: int) -> list[int]:
@@ -145,7 +150,7 @@ def claim_cases(lease_id: int, evaluation: Evaluation, most: int) -> list[int]:
     claimed: list[int] = []
     with fenced(lease_id):
         for state in due_states(evaluation):
-            due = select(Case.id).filter_by(evaluation_id=evaluation.id, state=state).order_by(Case.id)
+            due = cases_in(evaluation, state)
             # Materialized, or PostgreSQL may run the limited query more than once.
             chosen = due.limit(most - len(claimed)).with_for_update(skip_locked=True, key_share=True).cte()
             claim = update(Case).where(Case.id.in_(select(chosen.prefix_with("MATERIALIZED"))))

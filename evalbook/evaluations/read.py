@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, Select, and_, select
+from sqlalchemy import Row, Select, and_, or_, select
 
 from evalbook.accounts.access import Actor
 from evalbook.datasets.models import Example
@@ -22,9 +22,9 @@ from evalbook.scorers.checks import Check
 from evalbook.scorers.samples import attach_output, example_sample, subject_sample, trace_sample
 
 OUTPUT_VALUES = tuple(getattr(Output, name) for name in StoredOutput._fields)
-# How every reader must join outputs to cases.
+# How every reader must join outputs to cases. With NOT EXISTS, PostgreSQL expects none and compares each with each.
 ACCEPTED_OUTPUT = and_(
-    Output.case_id == Case.id, ~select(StagedBatch.id).where(StagedBatch.id == Output.batch_id).exists()
+    Output.case_id == Case.id, or_(Output.batch_id.is_(None), Output.batch_id.not_in(select(StagedBatch.id)))
 )
 NO_STORED_OUTPUT = StoredOutput(problem="missing")
 
@@ -61,25 +61,30 @@ class LoadedCase:
 def load_cases(evaluation: Evaluation, case_ids: Sequence[int]) -> list[LoadedCase]:
     """In the order of `case_ids`."""
     dataset_id = evaluation.suite_version.dataset_version_id
-    same_example = and_(Example.version_id == dataset_id, Example.position == Case.position)
     rows = fetch_rows(
-        select(Case.id, Case.kind, Case.key, Case.repeat, Case.state, Case.salt, *EXAMPLE_VALUES, *OUTPUT_VALUES)
-        .outerjoin_from(Case, Example, same_example)
+        select(Case.id, Case.kind, Case.key, Case.repeat, Case.state, Case.salt, Case.position, *OUTPUT_VALUES)
         .outerjoin_from(Case, Output, ACCEPTED_OUTPUT)
         .where(Case.id.in_(case_ids))
     )
     results, subject, cases = load_results(case_ids), evaluation.subject, {}
-    for case_id, kind, key, repeat, state, salt, *values in rows:
-        example, output = values[:4], stored_output(values[4:])
+    examples = _examples_at(dataset_id, {row[6] for row in rows if row[6] is not None})
+    for case_id, kind, key, repeat, state, salt, position, *values in rows:
+        example, output = examples.get(position, ()), stored_output(values)
         if kind == "example":
             sample = example_sample(*example)
         else:
             sample = trace_sample() if kind == "trace" else subject_sample(subject, has_dataset=bool(dataset_id))
         if output:
             attach_output(sample, output)
-        size = sum(len(value) for value in values if type(value) is str)
+        size = sum(len(value) for value in (*example, *values) if type(value) is str)
         cases[case_id] = LoadedCase(case_id, kind, key, repeat, state, salt, sample, output, results[case_id], size)
     return [cases[case_id] for case_id in case_ids]
+
+
+def _examples_at(dataset_id: int | None, positions: set[int]) -> dict[int, Sequence[Any]]:
+    """Not part of the join, which a planner that misjudges the dataset's size makes by reading all of it."""
+    query = select(Example.position, *EXAMPLE_VALUES).filter_by(version_id=dataset_id)
+    return {row[0]: row[1:] for row in fetch_rows(query.where(Example.position.in_(positions)))} if positions else {}
 
 
 def stored_output(values: Sequence[Any]) -> StoredOutput | None:

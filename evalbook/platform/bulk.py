@@ -8,7 +8,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import InstrumentedAttribute
 
 from evalbook.platform.columns import Model
-from evalbook.platform.database import changed_rows, db, is_sqlite, require_transaction, transaction
+from evalbook.platform.database import changed_rows, db, is_sqlite, note_inserted, require_transaction, transaction
 
 CHUNK_ROWS = 5_000
 CHUNK_CHARACTERS = 8_000_000
@@ -43,7 +43,9 @@ def insert_rows(model: type[Model], columns: Sequence[str], rows: Sequence[tuple
     insert = f"INSERT INTO {model.__tablename__} ({_quoted(columns)})"
     if is_sqlite():
         return execute_many(f"{insert} VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING", rows)
-    return _execute_over_arrays(f"{insert} SELECT * FROM {{}} ON CONFLICT DO NOTHING", model, columns, rows)
+    inserted = _execute_over_arrays(f"{insert} SELECT * FROM {{}} ON CONFLICT DO NOTHING", model, columns, rows)
+    note_inserted(Model.metadata.tables[model.__tablename__], inserted)
+    return inserted
 
 
 def update_rows(model: type[Model], columns: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:

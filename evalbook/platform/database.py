@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import CursorResult, Executable, event, make_url
+from sqlalchemy import CursorResult, Executable, Insert, Table, event, make_url
 from sqlalchemy.orm import ORMExecuteState, Session
 
 from evalbook.platform.columns import Model
+from evalbook.platform.planner import analysis_of, is_analysis_due
 from evalbook.platform.settings import current_settings
 
 db = SQLAlchemy(metadata=Model.metadata)
@@ -27,7 +28,8 @@ def engine_options(url: str) -> dict[str, Any]:
     options: dict[str, Any] = {"hide_parameters": True}
     if make_url(url).get_backend_name() == "sqlite":
         return options | {"connect_args": {"isolation_level": None, "timeout": 30}}
-    return options | {"pool_pre_ping": True}
+    # A prepared statement keeps the plan that suited its tables while they were small.
+    return options | {"pool_pre_ping": True, "connect_args": {"prepare_threshold": None}}
 
 
 def connect_database(app: Flask, url: str) -> None:
@@ -35,8 +37,7 @@ def connect_database(app: Flask, url: str) -> None:
     app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options)
     db.init_app(app)
     with app.app_context():
-        if is_sqlite():
-            event.listen(db.engine, "connect", _configure_sqlite)
+        event.listen(db.engine, "connect", _configure_sqlite if is_sqlite() else _configure_postgresql)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
@@ -44,6 +45,12 @@ def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
         "PRAGMA secure_delete=ON; PRAGMA cache_size=-16000; PRAGMA journal_size_limit=67108864;"
     )
+
+
+def _configure_postgresql(connection: Any, _: Any) -> None:
+    # Rows that are looked up together lie together. At the default, a whole table is read for each few thousand.
+    connection.execute("SET random_page_cost = 1")
+    connection.commit()
 
 
 def is_sqlite() -> bool:
@@ -129,4 +136,11 @@ def changed_rows(statement: Executable) -> int:
     options = {"synchronize_session": False, "preserve_rowcount": True}
     result = db.session.execute(statement, execution_options=options)
     assert isinstance(result, CursorResult)
+    if isinstance(statement, Insert) and isinstance(statement.table, Table):
+        note_inserted(statement.table, result.rowcount)
     return result.rowcount
+
+
+def note_inserted(table: Table, rows: int) -> None:
+    if not is_sqlite() and is_analysis_due(db.session(), table, rows):
+        db.session.connection().exec_driver_sql(analysis_of(table))

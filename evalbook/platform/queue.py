@@ -154,17 +154,19 @@ class RedisQueue:
         return QueueState(True, lanes, sorted(Process(*name.decode().split(" ", 1)) for name in alive))
 
     def work(self, lanes: list[Lane]) -> None:
-        from redis import Redis
+        from redis import Redis, RedisError
         from rq import SimpleWorker
 
         class Worker(SimpleWorker):
             def subscribe(self) -> None:
                 """Nobody sends these workers commands, and listening for them can hold up a stop."""
 
-        # Its own connection, because a worker lengthens the timeout of the one it is given.
-        worker = Worker(lanes, connection=Redis.from_url(self._url), serializer="json")
         self.announce("worker")
-        worker.work(logging_level="WARNING")
+        try:
+            # Its own connection, because a worker lengthens the timeout of the one it is given.
+            Worker(lanes, connection=Redis.from_url(self._url), serializer="json").work(logging_level="WARNING")
+        except RedisError as error:
+            log.warning("A worker cannot reach Redis: %s", error)
 
 
 def _waiting_mark(job: str, ids: tuple[int, ...]) -> str:
@@ -201,7 +203,10 @@ def work(lanes: list[Lane]) -> None:
 
 def perform(job: str, *ids: int) -> None:
     """What RQ calls."""
-    current_app.extensions["queue"].redis.delete(_waiting_mark(job, ids))
+    from redis import RedisError
+
+    with suppress(RedisError):
+        current_app.extensions["queue"].redis.delete(_waiting_mark(job, ids))
     faulthandler.dump_traceback_later(_STUCK_JOB_SECONDS, exit=True)
     try:
         _call(job, ids)

@@ -87,7 +87,7 @@ class _Line:
                 call = self.unfunded.popleft()
                 cost = "has no known worst case" if worst is None else f"could cost ${worst / NANOS_PER_USD:.6f}"
                 reason = f"Not called: the budget of ${budget.limit_usd:g} does not cover a call that {cost}."
-                call.answer = Answer(error=reason, acted=False)
+                call.answer = Answer(error=reason, acted=False, unfunded=True)
                 self.finished.append(call)
         return funded
 

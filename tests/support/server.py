@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import cached_property
 from itertools import count
 
@@ -20,12 +21,12 @@ EVALBOOK = [sys.executable, "-m", "evalbook"]
 _numbers = count(1)
 
 
-def wait_for(condition, what="the condition", seconds=90):
+def wait_for(condition, what="the condition", seconds=90, every=0.02):
     """Poll until `condition` returns something true, and return that."""
     give_up_at = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < give_up_at, f"Gave up waiting for {what}."
-        time.sleep(0.02)
+        time.sleep(every)
     return value
 
 
@@ -35,6 +36,8 @@ def clean_environment(**settings):
 
 
 class Server:
+    command = (*EVALBOOK, "serve")
+
     def __init__(self, folder, *arguments, database_url=None, **environment):
         self.data_dir, self.log_path, self.arguments = folder / "data", folder / "server.log", arguments
         self.database_url = database_url or f"sqlite:///{self.data_dir / 'evalbook.db'}"
@@ -44,7 +47,7 @@ class Server:
         self.start()
 
     def start(self):
-        command = [*EVALBOOK, "serve", "--port", str(self.port), *self.arguments]
+        command = [*self.command, "--port", str(self.port), *self.arguments]
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
 
@@ -69,8 +72,12 @@ class Server:
 
     @cached_property
     def redis_url(self):
-        (redis,) = wait_for(lambda: [child for child in self.children() if "redis" in child.name()], "Redis")
-        return f"unix://{redis.cwd()}/redis.sock"
+        """The shell that cleans up after the server names its private folder, even while Redis is restarting."""
+        for child in self.children():
+            with suppress(psutil.NoSuchProcess):
+                if child.cmdline()[:1] == ["/bin/sh"]:
+                    return f"unix://{child.cmdline()[-1]}/redis.sock"
+        raise AssertionError("The server is not running.")
 
     @cached_property
     def app(self):
