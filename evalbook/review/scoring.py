@@ -93,7 +93,7 @@ class Batch:
         answers = iter(make_calls([call for _, _, calls in self._asked for call in calls], budget_id=budget_id))
         for trace, judging, calls in self._asked:
             own = [next(answers) for _ in calls]
-            if any(not answer.acted and (answer.error or "").startswith("Not called: the budget") for answer in own):
+            if any(answer.unfunded for answer in own):
                 trace.unfunded = True
             else:
                 trace.results[judging.check.id] = judging.result(own)

@@ -39,6 +39,8 @@ class Answer:
     reply: str | None = None
     # Whether the far end may have acted, and so may have charged.
     acted: bool = True
+    # The budget did not cover the call, so it was never made.
+    unfunded: bool = False
     retry: Literal["unavailable", "limited"] | None = None
     retry_after: float | None = None
     # Why no other call can succeed either. It quotes nothing from the reply, and completes "Cannot tell: …".
