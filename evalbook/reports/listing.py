@@ -1,6 +1,7 @@
 """Lists of a project's reports and evaluations."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import contains_eager, joinedload
@@ -59,3 +60,9 @@ def latest_reports_not_passing(actor: Actor) -> Sequence[Report]:
     )
     query = select_reports(actor).where(Report.evaluation_id.in_(latest), Evaluation.verdict != "pass")
     return db.session.scalars(query.order_by(Report.id.desc())).all()
+
+
+def select_gates_blocked_since(actor: Actor, since: datetime) -> Select[Report]:
+    """Their deciding reports. An abandoned commit stays blocked for ever, so only recent ones are news."""
+    deciding = select_reports(actor).where(Gate.current_evaluation_id == Report.evaluation_id)
+    return deciding.where(Evaluation.verdict != "pass", Report.issued_at >= since)

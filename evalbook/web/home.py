@@ -4,22 +4,34 @@ from datetime import timedelta
 
 from flask import Blueprint, Response, g, render_template, request
 from flask.typing import ResponseReturnValue
+from markupsafe import Markup
 
+from evalbook.accounts.access import Actor
 from evalbook.accounts.projects import projects_of
 from evalbook.datasets.models import Dataset
 from evalbook.evaluations.models import UNFINISHED, Evaluation
 from evalbook.platform.database import db
 from evalbook.platform.paging import page_of
-from evalbook.reports.listing import latest_reports_not_passing, select_listed_evaluations, select_reports
+from evalbook.proposals.blocked import blocked_proposals
+from evalbook.reports.listing import (
+    latest_reports_not_passing,
+    select_gates_blocked_since,
+    select_listed_evaluations,
+    select_reports,
+)
 from evalbook.reports.models import Report
+from evalbook.review.dropped import rules_dropped_since
 from evalbook.rules.refusal import Refusal
+from evalbook.rules.times import now
 from evalbook.suites.models import Suite
+from evalbook.web.filters import slot
 from evalbook.web.shell import Link, current_actor, current_person, see_other
 
 blueprint = Blueprint("home", __name__)
 NAVIGATION = [Link("main", 0, "Overview", "home.overview")]
 # A cookie of its own, because signing in clears the session.
 _LAST_PROJECT = "evalbook_project"
+_RECENT_DAYS = 7
 
 
 @blueprint.get("/")
@@ -48,8 +60,22 @@ def overview() -> ResponseReturnValue:
     recent = page_of(select_reports(actor), Report.id, limit=10, newest_first=True).items
     unfinished = select_listed_evaluations(actor).where(Evaluation.status.in_(UNFINISHED))
     running = page_of(unfinished, Evaluation.id, limit=10, newest_first=True)
-    if recent or running.items:
+    notices = _attention_notices(actor)
+    if recent or running.items or notices:
         failing = latest_reports_not_passing(actor)
-        return render_template("home/overview.html", recent=recent, running=running, failing=failing)
+        return render_template("home/overview.html", recent=recent, running=running, failing=failing, notices=notices)
     has_dataset, has_suite = (db.session.scalar(actor.select(model).limit(1)) is not None for model in (Dataset, Suite))
     return render_template("home/first_steps.html", has_dataset=has_dataset, has_suite=has_suite)
+
+
+def _attention_notices(actor: Actor) -> list[Markup]:
+    """Made before the page, so that its opening sentence knows whether any part has something to say."""
+    since = now() - timedelta(days=_RECENT_DAYS)
+    found = {
+        "days": _RECENT_DAYS,
+        "blocked_gates": page_of(select_gates_blocked_since(actor, since), Report.id, limit=3, newest_first=True),
+        "dropped_rules": rules_dropped_since(actor, since),
+        "blocked_proposals": blocked_proposals(actor),
+    }
+    parts = (render_template(part, **found).strip() for part in slot("home/attention"))
+    return [Markup(part) for part in parts if part]
