@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 
 from sqlalchemy import ColumnElement, and_, select
 
@@ -16,6 +17,9 @@ from evalbook.scorers.checks import Check
 from evalbook.stats.proportions import DEFAULT_CONFIDENCE, wilson
 
 MOST_VALUES = 200
+# What a page counts before it answers.
+FIRST_CASES = 10_000
+_PAGE_ROWS = 5_000
 _LABEL_CHARACTERS = 200
 
 
@@ -46,28 +50,34 @@ def label_of(value: Json) -> str:
     return "" if value is None else " ".join(visible(as_text(value)[:_LABEL_CHARACTERS]).split())
 
 
+def group_key(label: str) -> str:
+    """As in a check's `where`, “Law” and “law ” are one value."""
+    return label.strip().casefold()
+
+
 def metadata_fields(evaluation: Evaluation) -> dict[str, str]:
     """The dataset's metadata fields, by their labels."""
     dataset = evaluation.suite_version.dataset_version
     return {label_of(name): name for name in (dataset.metadata_fields if dataset else ()) if label_of(name)}
 
 
-def label_reader(evaluation: Evaluation, field_label: str) -> Callable[[str | None], set[str]]:
-    """Gives the labels that stored metadata has in one field. A list has one for each item."""
+def label_reader(evaluation: Evaluation, field_label: str) -> Callable[[str | None], dict[str, str]]:
+    """Gives the labels that stored metadata has in one field, by their `group_key`. A list has one for each item."""
     known = metadata_fields(evaluation)
     if field_label not in known:
         raise invalid_field("field", f"The examples have no such metadata. {suggest(field_label, known)}")
 
     @lru_cache(maxsize=256)
-    def labels_of(metadata_json: str | None) -> set[str]:
+    def labels_of(metadata_json: str | None) -> dict[str, str]:
         value = decode(metadata_json or "{}").get(known[field_label])
-        return set(map(label_of, value if isinstance(value, list) else [value])) or {""}
+        labels = map(label_of, value if isinstance(value, list) else [value])
+        return {group_key(label): label for label in labels} or {"": ""}
 
     return labels_of
 
 
-def break_down(evaluation: Evaluation, check: Check, field_label: str) -> list[Group]:
-    """Lowest rate first. Undecided results stay in the denominator, as in the report."""
+def break_down(evaluation: Evaluation, check: Check, field_label: str, *, whole: bool) -> list[Group]:
+    """Of the whole report, or its FIRST_CASES. Lowest rate first; undecided results stay in the denominator."""
     labels_of, confidence = label_reader(evaluation, field_label), check.confidence or DEFAULT_CONFIDENCE
     status = select(CaseResult.status).where(CaseResult.case_id == Case.id, CaseResult.check_id == check.id)
     query = (
@@ -77,13 +87,13 @@ def break_down(evaluation: Evaluation, check: Check, field_label: str) -> list[G
     )
     groups: dict[str, Group] = {}
     others = Group(None, confidence)
-    for rows in stream_rows(query, Case.id, page_rows=5_000):
+    for rows in islice(stream_rows(query, Case.id, page_rows=_PAGE_ROWS), None if whole else FIRST_CASES // _PAGE_ROWS):
         for _, repeat, result, metadata_json in rows:
             counted_in_others = False
-            for label in labels_of(metadata_json) if result else ():
-                if label not in groups and len(groups) < MOST_VALUES:
-                    groups[label] = Group(label, confidence)
-                group = groups.get(label, others)
+            for key, label in labels_of(metadata_json).items() if result else ():
+                if key not in groups and len(groups) < MOST_VALUES:
+                    groups[key] = Group(label, confidence)
+                group = groups.get(key, others)
                 if group is others and counted_in_others:
                     continue
                 counted_in_others |= group is others

@@ -12,7 +12,7 @@ from evalbook.evaluations.read import ACCEPTED_OUTPUT, LoadedCase, load_cases
 from evalbook.platform.bulk import stream_rows
 from evalbook.platform.database import db
 from evalbook.platform.paging import Page
-from evalbook.reports.breakdown import label_reader, same_example
+from evalbook.reports.breakdown import group_key, label_reader, same_example
 from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.refusal import invalid_field, not_found, suggest
 from evalbook.rules.values import as_text, decode, encode
@@ -94,7 +94,7 @@ def _scan(evaluation: Evaluation, wanted: CaseFilter, after: int | None) -> Iter
         for rows in stream_rows(part, Case.id, page_rows=page_rows):
             for case_id, matches, metadata, kind, key, *texts in rows:
                 if matches and labels_of:
-                    matches = wanted.value in labels_of(metadata)
+                    matches = group_key(wanted.value) in labels_of(metadata)
                 if matches and holds_text:
                     matches = holds_text(key, [subject_json] if kind == "subject" else texts)
                 yield case_id, bool(matches), len(metadata or "") + sum(map(len, filter(None, texts)))

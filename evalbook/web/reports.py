@@ -11,7 +11,7 @@ from evalbook.evaluations.models import OUTCOMES
 from evalbook.evaluations.read import get_evaluation
 from evalbook.platform.paging import page_of
 from evalbook.platform.serving import download
-from evalbook.reports.breakdown import break_down, metadata_fields
+from evalbook.reports.breakdown import FIRST_CASES, break_down, metadata_fields
 from evalbook.reports.browse import CaseFilter, browse_cases, count_outcomes, get_case
 from evalbook.reports.bundle import stream_bundle
 from evalbook.reports.export import export_cases
@@ -90,8 +90,9 @@ def breakdown(evaluation_id: int) -> ResponseReturnValue:
     if check is None:
         raise not_found("check")
     field = request.args.get("field") or names[0]
-    groups = break_down(evaluation, check, field)
-    return _render("breakdown", report, fields=names, checks=list(checks), field=field, check=check, groups=groups)
+    whole = evaluation.total <= FIRST_CASES or "whole" in request.args
+    found = {"groups": break_down(evaluation, check, field, whole=whole), "counted": None if whole else FIRST_CASES}
+    return _render("breakdown", report, fields=names, checks=list(checks), field=field, check=check, **found)
 
 
 @blueprint.get(f"{_REPORT}/provenance")

@@ -83,6 +83,11 @@ def test_paging_and_a_bounded_search_reach_every_case_once(api, site, page):
     page.goto(site.url(f"{path}?q=n{count - 1}"))
     expect(page.locator(".case-id")).to_have_text(f"n{count - 1}", timeout=30_000)
 
+    assert re.search(r"only the first 10,000 of 10,020 cases.* 90 of 100 ", words_in(site.text(f"{path}/breakdown")))
+    page.goto(site.url(f"{path}/breakdown"))
+    expect(page.locator("#found")).to_contain_text("90 of 101", timeout=30_000)
+    expect(page.locator("#found")).not_to_contain_text("only the first")
+
 
 def test_the_part_that_decided_is_in_view_and_the_difference_is_marked(api, site):
     opening = "the same words " * 3_000
@@ -107,6 +112,18 @@ def test_the_breakdown_counts_examples_for_its_intervals_and_links_to_the_cases(
 
     assert re.search(r"Art 0% .* 0 of 4, 2 undecided Law 85% 64% to 94.8% 34 of 40", words_in(html))
     assert ids_in(site.text(link_in(html, r'href="([^"]+)">Art'))) == ["20 ", "20 ", "21 ", "21 "]
+
+
+def test_the_breakdown_groups_values_as_a_checks_where_does(api, site):
+    topics = {"a": "Straße", "b": " STRASSE ", "c": ["strasse", "Strasse"], "d": "Art"}
+    check = CHECKS[0] | {"where": {"topic": "strasse"}}
+    rows = {key: ("y", "n" if key == "b" else "y", {"topic": topic}) for key, topic in topics.items()}
+    path = evaluate(api, rows, [check])
+
+    html = site.text(f"{path}/breakdown")
+
+    assert re.search(r"Passed Straße 66.7% [^A]* 2 of 3 Whiskers", words_in(html))
+    assert ids_in(site.text(link_in(html, r'href="([^"]+)">Straße'))) == ["b", "a", "c"]
 
 
 def test_hostile_text_stays_text_on_pages_and_in_exports(api, site):
