@@ -18,3 +18,32 @@ document.addEventListener("click", async (event) => {
     if (!menu.contains(event.target)) menu.open = false;
   }
 });
+
+document.addEventListener("keydown", (event) => {
+  const menu = event.key === "Escape" && event.target.closest("details[open]:has(> .popover)");
+  if (menu) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
+});
+
+// An upload outlives its refused form, so that the file stays chosen, and has to be told what was wrong with it.
+document.addEventListener("htmx:afterSettle", ({ target }) => {
+  const refused = target.querySelector("[data-refused-fields]")?.dataset.refusedFields.split(" ");
+  if (!refused) return;
+  for (const control of document.querySelectorAll("#upload [name]")) {
+    control.ariaInvalid = refused.includes(control.name) ? "true" : null;
+    if (control.ariaInvalid) control.closest("#file-options")?.setAttribute("open", "");
+  }
+});
+
+// Not every browser lets the keyboard reach a box that scrolls.
+function offerScrollingBoxes() {
+  for (const box of document.querySelectorAll("main :is(.table, pre, .text, .trace-value, section, dd)")) {
+    const overflows = box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight;
+    if (overflows && getComputedStyle(box).overflowY === "auto") box.tabIndex = 0;
+  }
+}
+for (const change of ["DOMContentLoaded", "resize", "toggle", "htmx:afterSettle"]) {
+  addEventListener(change, offerScrollingBoxes, true);
+}

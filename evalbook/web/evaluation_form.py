@@ -15,7 +15,7 @@ from evalbook.files.names import suggested_fields
 from evalbook.files.read import read_table
 from evalbook.files.table import Table
 from evalbook.platform.serving import uploaded
-from evalbook.rules.refusal import invalid_field
+from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.times import now
 from evalbook.rules.values import Json, JsonObject
 from evalbook.suites.models import SuiteVersion
@@ -23,6 +23,7 @@ from evalbook.web.forms import load_form
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_DEPTH = 20, 200, 4
 _CHOSEN_FIELDS = ("output", "id", "repeat")
+_UPLOAD_FIELDS = ("file", "sheet", "encoding", *(f"fields.{name}" for name in _CHOSEN_FIELDS))
 
 
 class StartForm(AdmissionSchema):
@@ -82,6 +83,17 @@ def read_batch() -> OutputBatch:
     chosen = {name: request.form.get(f"fields.{name}") or None for name in _CHOSEN_FIELDS}
     previewed = "previewed" in request.form
     return batch_from_table(_table(), {name: column for name, column in chosen.items() if column or previewed})
+
+
+def refused_upload_fields(refusal: Refusal | None) -> list[str]:
+    """The controls of the upload to outline. A fault inside the file, such as a bad row, is the file's."""
+    if refusal is None:
+        return []
+    named, file = [name for name in _UPLOAD_FIELDS if name in refusal.fields], request.files.get("file")
+    is_about_file = refusal.code in ("BAD_FILE", "OUTPUTS_DO_NOT_LINE_UP") or (
+        file and file.filename and file.filename in refusal.message
+    )
+    return named or (["file"] if is_about_file else [])
 
 
 def read_preview() -> Preview:

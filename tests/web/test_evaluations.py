@@ -128,6 +128,26 @@ def test_the_browser_keeps_the_file_and_its_columns_when_the_form_is_refused(api
     expect(page.locator(".answer")).to_contain_text("Pass: answer passed 2 of 2")
 
 
+def test_the_browser_outlines_a_refused_file_or_column(api, site, page):
+    def choose(content, name="a.csv"):
+        page.get_by_label("File of outputs").set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
+
+    def run_and_expect_outlined(name):
+        page.get_by_role("button", name="Run the evaluation").click()
+        expect(outlined).to_have_attribute("name", name, timeout=30_000)
+
+    suite, outlined = api.create_suite(SUMS), page.locator("[aria-invalid=true]")
+    page.goto(site.url("evaluations/new"))
+    run_and_expect_outlined("file")
+    choose(b"id,colour\n2+2,4\n")
+    expect(outlined).to_have_count(0, timeout=30_000)
+    run_and_expect_outlined("fields.output")
+    choose(b"{", "a.json")
+    expect(outlined).to_have_attribute("name", "file", timeout=30_000)
+    without_scripts = start(site, suite, {"source": "file"}, b"id,output\nunknown,4\n").text
+    assert re.search(r'<input type="file"[^>]*aria-invalid="true"', without_scripts)
+
+
 def test_the_browser_previews_another_file_after_a_refusal_and_follows_the_run(api, site, page):
     def choose(content):
         file = {"name": "a.csv", "mimeType": "text/csv", "buffer": content}
