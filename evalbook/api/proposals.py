@@ -133,7 +133,8 @@ def get_proposal_markdown(actor: Actor, proposal_id: int) -> Response:
 @route("GET", f"{_PROPOSAL}/follow-up", answer=FollowUpAnswer)
 def get_follow_up(actor: Actor, proposal_id: int) -> FollowUp:
     """Get how the cluster's examples did in a later evaluation, and what broke."""
-    if found := follow_up(actor.get(Proposal, proposal_id)):
+    proposal = actor.get(Proposal, proposal_id)
+    if found := follow_up(proposal, over_links.card_of(proposal)):
         return found
     raise Refusal("NO_LATER_EVALUATION", "No later evaluation of the suite has completed yet.", status=409)
 

@@ -13,6 +13,7 @@ from evalbook.impact.meaning import card_key
 from evalbook.impact.models import LegacyResult, LegacyScorer
 from evalbook.platform.bulk import stream_rows
 from evalbook.platform.paging import Page
+from evalbook.rules.labels import REPRODUCTION
 from evalbook.rules.values import Json, as_text
 from evalbook.stats.agreement import Confusion
 from evalbook.stats.proportions import wilson
@@ -58,9 +59,9 @@ class _Result(NamedTuple):
     scored_us: int | None
 
     @property
-    def recency(self) -> tuple[bool, int, int]:
+    def recency(self) -> tuple[bool, int]:
         """One with no time counts as older than any with one."""
-        return self.scored_us is not None, self.scored_us or 0, self.id
+        return self.scored_us is not None, self.scored_us or 0
 
 
 class _Judged(NamedTuple):
@@ -93,6 +94,8 @@ def _key(name: Json) -> str:
 def _latest_verdicts(suite: Suite) -> tuple[dict[str, _Judged], set[str]]:
     """By commit and by card, and the cards that several origins name: theirs may be different cards."""
     query = select(Evaluation.id, Evaluation.verdict, Evaluation.origin_key, Evaluation.subject)
+    # A reproduction repeats an old version's word on the subject, so it is not the suite's latest.
+    query = query.where(Evaluation.label.is_distinct_from(REPRODUCTION))
     verdicts: dict[str, _Judged] = {}
     origins: dict[str, str] = {}
     ambiguous = set()
@@ -114,4 +117,7 @@ def _latest_results(actor: Actor, scorer: LegacyScorer) -> dict[str, _Result]:
             key = _key(result.subject)
             if key not in latest or result.recency > latest[key].recency:
                 latest[key] = result
+            elif result.recency == latest[key].recency and result.legacy != latest[key].legacy:
+                # Neither is the later one, and the order of a file's rows must not decide.
+                latest[key] = result._replace(legacy="undecided")
     return latest

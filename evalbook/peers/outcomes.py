@@ -6,9 +6,9 @@ from marshmallow import EXCLUDE, fields, pre_load
 
 from evalbook.impact.funnel import STAGES, Scope, funnel
 from evalbook.impact.record import record_outcomes
-from evalbook.impact.schemas import OutcomeSchema
+from evalbook.impact.schemas import ForeignId, OutcomeSchema
 from evalbook.peers.authenticate import Peer
-from evalbook.peers.schemas import PeerName, PeerSchema
+from evalbook.peers.schemas import PeerSchema
 from evalbook.rules.values import JsonObject
 
 
@@ -34,7 +34,7 @@ class OutcomeObserved(PeerSchema):
 
 
 class FactoryChoice(PeerSchema):
-    factory_id = PeerName(required=True)
+    factory_id = ForeignId(required=True)
 
 
 def take_outcome(peer: Peer, event: JsonObject) -> bool:

@@ -7,18 +7,19 @@ from sqlalchemy import select
 
 from evalbook.accounts.access import Actor
 from evalbook.impact.funnel import figures
-from evalbook.impact.meaning import card_key
+from evalbook.impact.meaning import card_key, position_of
 from evalbook.impact.models import Card, Outcome
+from evalbook.impact.schemas import ForeignId
 from evalbook.impact.window import window_of
 from evalbook.peers.authenticate import Peer
 from evalbook.peers.deliveries import send_over_link
 from evalbook.peers.models import PeerLink
-from evalbook.peers.schemas import PeerName, PeerSchema
+from evalbook.peers.schemas import PeerSchema
 from evalbook.platform.database import db, lock, transaction
 from evalbook.platform.outbox import Message, UnusableAnswer
 from evalbook.proposals.describe import describe_proposal
 from evalbook.proposals.models import PROGRESS, Proposal
-from evalbook.proposals.progress import record_update
+from evalbook.proposals.progress import CardName, record_update
 from evalbook.rules.refusal import Refusal, invalid_field, not_found
 from evalbook.rules.times import now
 from evalbook.rules.validation import Whole, within_limits
@@ -40,7 +41,7 @@ class ImprovementUpdated(PeerSchema):
 
 
 class _Card(PeerSchema):
-    card_id = PeerName(required=True)
+    card_id = ForeignId(required=True)
 
 
 def live_links(actor: Actor) -> list[PeerLink]:
@@ -54,22 +55,25 @@ def delivery_of(proposal: Proposal) -> Message | None:
 
 def outcomes_of(actor: Actor, proposal: Proposal) -> list[Outcome]:
     """What became of its card, oldest first."""
-    if proposal.card_id is None:
+    if (card := card_of(proposal)) is None:
         return []
-    own = actor.select(Outcome).filter_by(**_card_names(proposal), withdrawn=False)
-    return list(db.session.scalars(own.order_by(Outcome.occurred_us.desc(), Outcome.id.desc()).limit(50)))[::-1]
+    own = actor.select(Outcome).filter_by(**card._asdict(), withdrawn=False)
+    latest = db.session.scalars(own.order_by(Outcome.occurred_us.desc(), Outcome.outcome_id).limit(50))
+    return sorted(latest, key=lambda one: position_of(one.occurred_us, one.kind, one.outcome_id))
 
 
 def was_observed_to_succeed(actor: Actor, proposal: Proposal) -> bool:
-    if proposal.card_id is None:
+    if (card := card_of(proposal)) is None:
         return False
     succeeded = figures(window_of(actor))["observed_success"].holds
-    return db.session.scalar(actor.select(Card).filter_by(**_card_names(proposal)).where(succeeded)) is not None
+    return db.session.scalar(actor.select(Card).filter_by(**card._asdict()).where(succeeded)) is not None
 
 
-def _card_names(proposal: Proposal) -> JsonObject:
+def card_of(proposal: Proposal) -> CardName | None:
+    if proposal.card_id is None:
+        return None
     link = db.session.get_one(PeerLink, proposal.link_id)
-    return {"origin_key": link.origin_key, "card_id": card_key(str(proposal.card_id))}
+    return CardName(link.origin_key, card_key(str(proposal.card_id).strip()))
 
 
 def is_stranded(proposal: Proposal) -> bool:

@@ -1,10 +1,9 @@
 """What an admin gives for a link, and what a peer sends."""
 
-from typing import Any
-
 from marshmallow import EXCLUDE, Schema, fields, validate
 
 from evalbook.evaluations.schemas import Moment
+from evalbook.impact.schemas import ForeignId
 from evalbook.rules.modes import MODES
 from evalbook.rules.validation import Name, StrictSchema, Whole, within_limits
 
@@ -14,16 +13,9 @@ _MOST_URL_CHARACTERS = 2_000
 _LARGEST_SIGNABLE = 2**53 - 1
 
 
-class PeerName(Name):
-    """A peer's id for something of its own. It is text, also where it is sent as a number."""
-
-    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> str:
-        return super()._deserialize(str(value) if type(value) is int else value, *arguments, **options)
-
-
 class LinkSchema(StrictSchema):
     app = Name(load_default="codebook")
-    workspace_id = PeerName(required=True)
+    workspace_id = ForeignId(required=True)
     organization_id = Whole(1, _LARGEST_SIGNABLE, required=True, metadata={"description": "Its id in the peer."})
     base_url = Name(max_length=_MOST_URL_CHARACTERS, required=True)
 
@@ -43,12 +35,12 @@ class PeerSchema(Schema):
 
 class _Origin(PeerSchema):
     app = Name(required=True)
-    workspace_id = PeerName(required=True)
+    workspace_id = ForeignId(required=True)
 
 
 class Envelope(PeerSchema):
     organization_id = Whole(required=True)
-    sub = PeerName(required=True)
+    sub = ForeignId(required=True)
     project_id = Whole(required=True)
     origin = fields.Nested(_Origin, required=True)
 

@@ -6,8 +6,9 @@ from datetime import datetime
 from marshmallow import ValidationError, fields
 
 from evalbook.evaluations.schemas import Moment
+from evalbook.impact.schemas import ForeignId
 from evalbook.peers.authenticate import Peer
-from evalbook.peers.schemas import PeerName, PeerSchema
+from evalbook.peers.schemas import PeerSchema
 from evalbook.rules.values import Json, JsonObject
 from evalbook.traces.conventions import COST, KIND, PURPOSE, TOKENS, first_of
 from evalbook.traces.ingest import Receipt, ingest_batch
@@ -35,7 +36,7 @@ def _list_of_spans(spans: Json) -> None:
 
 
 class SpanBatchRequest(PeerSchema):
-    batch_id = PeerName(required=True)
+    batch_id = ForeignId(required=True)
     bodies_expire_at = Moment(load_default=None)
     spans = fields.Raw(required=True, validate=_list_of_spans)
 
@@ -45,7 +46,7 @@ def take_batch(peer: Peer, request: JsonObject) -> Receipt:
     return ingest_batch(
         peer.actor,
         read_each(request["spans"], _span),
-        origin_key=f"link:{peer.link.id}",
+        origin_key=peer.link.origin_key,
         name=versioned[1] if versioned else request["batch_id"],
         version=int(versioned[2]) if versioned else 0,
         bodies_expire_at=request["bodies_expire_at"],

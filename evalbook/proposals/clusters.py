@@ -5,7 +5,7 @@ They are worked out when asked for and never stored, so an erased trace leaves n
 
 from dataclasses import dataclass
 
-from sqlalchemy import Select, or_, select
+from sqlalchemy import Select, select
 
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import Evaluation
@@ -18,12 +18,11 @@ from evalbook.proposals.sampling import evaluation_failures, last_days, rule_fai
 from evalbook.proposals.trends import Period, add_history, trend_over
 from evalbook.reports.read import report_of
 from evalbook.review.models import OnlineRule
+from evalbook.rules.labels import REPRODUCTION
 from evalbook.rules.refusal import Refusal
 from evalbook.suites.models import Suite
 
 SCOPES = ("report", "suite", "rule")
-# The label of an evaluation that only repeats another. It is no step in a suite's history.
-REPRODUCTION = "reproduction"
 _SUITE_EVALUATIONS, _EARLIER_EVALUATIONS = 20, 7
 
 
@@ -61,7 +60,7 @@ def page_failures(cluster: Cluster, *, after: int | None, limit: int = 50) -> Pa
 def select_history(suite_id: int) -> Select[Evaluation]:
     """A suite's completed evaluations, newest first."""
     query = select(Evaluation).filter_by(suite_id=suite_id, status="completed").order_by(Evaluation.id.desc())
-    return query.where(or_(Evaluation.label.is_(None), Evaluation.label != REPRODUCTION))
+    return query.where(Evaluation.label.is_distinct_from(REPRODUCTION))
 
 
 def _of_report(actor: Actor, evaluation_id: int) -> Clustering:

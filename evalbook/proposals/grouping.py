@@ -17,6 +17,7 @@ _VALUE = re.compile(
     r"“.*?”(?:(?:, | and | or )“.*?”)*(?=[\s.,;:]|$)|“.*|(?<!\w)'[^'\s]*'|[\[{].*[\]}]|-?\d+(?:[.,]\d+)*", re.DOTALL
 )
 _MARK = re.compile(r"^[^\w\s]+$")
+_HTTP_STATUS = re.compile(r"The [\w ]+ answered HTTP (\d{3})")
 _QUOTED = re.compile(r"“(.*?)”", re.DOTALL)
 # A judge words one fault in many ways. A program words it in one.
 _ALIKE_PROSE, _ALIKE_VALUES, _ALIKE_SENTENCES, _ALIKE_INPUTS = 0.2, 0.5, 0.8, 0.2
@@ -31,9 +32,11 @@ def cluster_failures(failures: Sequence[Failure]) -> list[Cluster]:
     ordered = sorted(failures, key=lambda one: (one.check, one.status, one.key, -one.period, one.case_id or 0))
     clusters: list[Cluster] = []
     for (_, _, is_prose), group in _by(ordered, lambda one: (one.check, one.status, one.is_prose)).items():
-        found = _largest_first(_of_prose(group) if is_prose else _of_scorer(group))
+        found = _largest_first(_by_http_status(group) if is_prose else _of_scorer(group))
         is_one_lump = len(found) == 1 and len(group) >= _NEARLY_ALL * len(failures)
-        if is_one_lump and len(found[0].examples) >= _TOO_MANY_TO_READ:
+        # The parts inherit the label, and words from a trace must not reach a part that a proposal may quote.
+        is_of_one_source = len({one.from_trace for one in group}) == 1
+        if is_one_lump and is_of_one_source and len(found[0].examples) >= _TOO_MANY_TO_READ:
             found = list(_by_input(found[0]))
         clusters += _merged(found)
     _name_topics(clusters)
@@ -82,6 +85,12 @@ def _quoted(reason: str) -> str:
     part = wrong_part(reason)
     # After the first, a reason quotes the output at large.
     return part if part != reason else "".join(_QUOTED.findall(reason)[:1])
+
+
+def _by_http_status(failures: _Group) -> Iterator[Cluster]:
+    """Other numbers vary within a kind of failure, but 401, 429 and 500 each need another fix."""
+    for group in _by(failures, lambda one: (said := _HTTP_STATUS.match(one.reason)) and said[1]).values():
+        yield from _of_prose(group)
 
 
 def _of_prose(failures: _Group) -> Iterator[Cluster]:

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import distinct, func, select
+from sqlalchemy import Text, distinct, func, select, type_coerce
 from sqlalchemy.orm import aliased
 
 from evalbook.evaluations.models import Case, CaseResult, Evaluation
+from evalbook.impact.meaning import card_key
 from evalbook.platform.bulk import fetch_rows, insert_if_absent
 from evalbook.platform.database import db, transaction
 from evalbook.proposals.clusters import select_history
@@ -15,7 +16,7 @@ from evalbook.proposals.models import Proposal, ProposalUpdate
 from evalbook.proposals.trends import results_of
 from evalbook.reports.comparison import fingerprints_of
 from evalbook.rules.digests import digest_of
-from evalbook.rules.values import Json, encode
+from evalbook.rules.values import Json, as_text, encode
 
 _LATEST_EVALUATIONS, _BROKEN_SHOWN = 200, 10
 
@@ -26,6 +27,13 @@ def record_update(proposal: Proposal, *, revision: int, status: str, pull_reques
     said = {"revision": revision, "digest": digest, "status": status, "pull_request": pull_request}
     with transaction():
         return insert_if_absent(ProposalUpdate, proposal_id=proposal.id, **said)
+
+
+class CardName(NamedTuple):
+    """Each link numbers its own cards, so an id alone names none."""
+
+    origin_key: str
+    card_id: str
 
 
 class BrokenCase(NamedTuple):
@@ -50,8 +58,8 @@ class FollowUp:
     caveats: list[str]
 
 
-def follow_up(proposal: Proposal) -> FollowUp | None:
-    later = _later_evaluation(proposal)
+def follow_up(proposal: Proposal, card: CardName | None) -> FollowUp | None:
+    later = _later_evaluation(proposal, card)
     if later is None:
         return None
     check, keys = proposal.cluster["check"], proposal.cluster["example_ids"]
@@ -62,12 +70,14 @@ def follow_up(proposal: Proposal) -> FollowUp | None:
     broken, broken_cases = _broken(before, later) if before else (0, [])
     undecided = len(keys) - outcomes["pass"] - outcomes["fail"]
     caveats = _caveats(before, later, check) if before else []
-    if proposal.card_id is not None and not _is_of_card(later, proposal):
-        caveats.append("This evaluation does not name the proposal's card, so it may be of other work.")
+    if card and not _is_of_card(later, card):
+        caveats.append(
+            "The proposal's link did not ask for this evaluation about its card, so it may be of other work."
+        )
     return FollowUp(later, len(keys), outcomes["pass"], outcomes["fail"], undecided, broken, broken_cases, caveats)
 
 
-def _later_evaluation(proposal: Proposal) -> Evaluation | None:
+def _later_evaluation(proposal: Proposal, card: CardName | None) -> Evaluation | None:
     """The latest of the proposal's own card, or failing that the suite's latest."""
     if proposal.suite_id is None:
         return None
@@ -76,13 +86,18 @@ def _later_evaluation(proposal: Proposal) -> Evaluation | None:
         if proposal.evaluation_id
         else Evaluation.created_at > proposal.created_at
     )
-    later = db.session.scalars(select_history(proposal.suite_id).where(since).limit(_LATEST_EVALUATIONS)).all()
-    own = [one for one in later if _is_of_card(one, proposal)]
-    return next(iter(own or later), None)
+    later = select_history(proposal.suite_id).where(since)
+    if card:
+        # Only a sieve, which keeps the card's evaluation in reach however many others follow it.
+        mentions = type_coerce(Evaluation.subject, Text).contains(encode(card.card_id)[1:-1], autoescape=True)
+        likely = later.filter_by(origin_key=card.origin_key).where(mentions).limit(_LATEST_EVALUATIONS)
+        if own := next((one for one in db.session.scalars(likely).all() if _is_of_card(one, card)), None):
+            return own
+    return db.session.scalar(later.limit(1))
 
 
-def _is_of_card(evaluation: Evaluation, proposal: Proposal) -> bool:
-    return bool(evaluation.subject.get("resource_id") == f"card:{proposal.card_id}")
+def _is_of_card(evaluation: Evaluation, card: CardName) -> bool:
+    return (evaluation.origin_key, card_key(as_text(evaluation.subject.get("resource_id", "")))) == card
 
 
 def _broken(before: Evaluation, later: Evaluation) -> tuple[int, list[BrokenCase]]:
@@ -110,5 +125,6 @@ def _caveats(before: Evaluation, later: Evaluation, check: str) -> list[str]:
             {one and one.digest for one in datasets}
         )
         > 1,
+        "It has fewer repeats, so a failure that comes and goes may not show.": later.repeats < before.repeats,
     }
     return [caveat for caveat, applies in found.items() if applies]

@@ -16,10 +16,11 @@ from evalbook.evaluations.rerun import _funded, _same_admission, budget_of, role
 from evalbook.files.records import Records
 from evalbook.platform.bulk import stream_rows
 from evalbook.platform.database import db
-from evalbook.proposals.clusters import REPRODUCTION, Clustering
+from evalbook.proposals.clusters import Clustering
 from evalbook.proposals.failures import Cluster
 from evalbook.reports.read import report_of
 from evalbook.review.models import OnlineRule
+from evalbook.rules.labels import REPRODUCTION
 from evalbook.rules.refusal import invalid_field
 
 _NAMED_EXAMPLES = 10

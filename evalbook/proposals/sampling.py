@@ -54,11 +54,14 @@ def _sampled(evaluation: Evaluation, share: float) -> list[ColumnElement[bool]]:
 def _failures(evaluation: Evaluation, period: int, share: float) -> Iterator[Failure]:
     stored: tuple[Any, ...] = (CaseResult.reason_json, Example.input_json, Output.output_json, Output.source_json)
     texts = (func.substr(column, 1, READ_CHARACTERS) for column in stored)
-    query = select(Case.id, Case.key, CaseResult.check_id, CaseResult.status, *texts).join_from(Case, CaseResult)
+    # An output that a retry or an experiment copied has a source too.
+    is_traced = Output.source_json.contains('"trace_id"')
+    query = select(Case.id, Case.key, CaseResult.check_id, CaseResult.status, is_traced, *texts)
+    query = query.join_from(Case, CaseResult)
     query = query.outerjoin(Example, same_example(evaluation)).outerjoin(Output, ACCEPTED_OUTPUT)
     built_in = _built_in(evaluation.suite_version)
     rows = fetch_rows(query.where(*_sampled(evaluation, share)))
-    for case_id, key, check, status, reason, asked, output, source in rows:
+    for case_id, key, check, status, from_trace, reason, asked, output, source in rows:
         if asked is None and source:
             asked = source.partition('"input":')[2]
         yield Failure(
@@ -69,7 +72,7 @@ def _failures(evaluation: Evaluation, period: int, share: float) -> Iterator[Fai
             input=_beginning(asked) or "",
             output=_beginning(output),
             is_prose=status != "fail" or check not in built_in,
-            from_trace=source is not None,
+            from_trace=bool(from_trace),
             period=period,
             evaluation_id=evaluation.id,
             case_id=case_id,

@@ -18,6 +18,7 @@ EMPTY = Symptom("The output is empty", "The call ends early or its answer is rea
 REFUSAL = Symptom("The output declines to answer", "An instruction or a safety rule is too broad for these inputs.")
 FENCED = Symptom("The JSON is inside a Markdown fence", "Nothing asks for bare JSON or takes the fence off.")
 FORM = Symptom("Right but for case, spaces or punctuation", "The form of the answer is not specified or normalised.")
+ORDER = Symptom("The right parts in another order", "The order of a date, a name or a list is not specified.")
 WRAPPED = Symptom("The expected text is there, with more around it", "Nothing asks for the answer alone.")
 CUT = Symptom("The output stops short of the expected text", "A length limit or a stop sequence cuts it off.")
 SIGN = Symptom("The number has the wrong sign", "A subtraction is done the wrong way round.")
@@ -28,7 +29,7 @@ FRACTION = Symptom("A fraction where a whole number is expected", "The wrong qua
 PASSED_BY = Symptom("The expected number is reached, but another is given", "The working goes on a step too far.")
 ECHO = Symptom("The number given is one from the input", "A given quantity is returned instead of the result.")
 HYPOTHESES = dict(
-    (EMPTY, REFUSAL, FENCED, FORM, WRAPPED, CUT, SIGN, SCALE, DOUBLE, MULTIPLE, FRACTION, PASSED_BY, ECHO)
+    (EMPTY, REFUSAL, FENCED, FORM, ORDER, WRAPPED, CUT, SIGN, SCALE, DOUBLE, MULTIPLE, FRACTION, PASSED_BY, ECHO)
 )
 
 # Two unrelated numbers can be in these ratios too.
@@ -111,6 +112,8 @@ def _of_text(failure: Failure) -> Symptom | None:
         return None
     if expected == got:
         return None if any(map(str.isdigit, got)) and texts[1].casefold() != texts[2].casefold().strip(" .\n") else FORM
+    if len(parts := expected.split()) > 2 and sorted(parts) == sorted(got.split()):
+        return ORDER
     if f" {expected} " in f" {got} ":
         return WRAPPED
     return CUT if expected.startswith(got) and not got.isdigit() else None

@@ -5,6 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.models import Evaluation
 from evalbook.peers.proposals import (
+    card_of,
     delivery_of,
     is_stranded,
     live_links,
@@ -51,7 +52,7 @@ def show(proposal_id: int) -> ResponseReturnValue:
     return render_template(
         "proposals/show.html",
         proposal=proposal,
-        later=follow_up(proposal),
+        later=follow_up(proposal, card_of(proposal)),
         outcomes=outcomes_of(actor, proposal),
         succeeded=was_observed_to_succeed(actor, proposal),
         delivery=delivery_of(proposal),

@@ -43,6 +43,7 @@ def suites(link: Link) -> None:
 @click.option("--suite", type=int, required=True, help="The suite's id.")
 @click.option("--repository", required=True, help="A registered repository, such as acme/api.")
 @click.option("--commit", required=True, help="The candidate's full hash.")
+@click.option("--card", type=int, help="The card that the commit is for. Outcomes and proposals are joined by it.")
 @click.option("--base", help="The base commit's full hash.")
 @click.option(
     "--checkout", type=click.Path(exists=True), help="A clone whose HEAD must still be the candidate at the end."
@@ -56,6 +57,7 @@ def gate(
     suite: int,
     repository: str,
     commit: str,
+    card: int | None,
     base: str | None,
     checkout: str | None,
     advisory: bool,
@@ -73,7 +75,8 @@ def gate(
         raise click.ClickException(f"Cannot listen on port {port}: {error.strerror}.") from None
     inbox.secret = link.secret
     station = Station(link, inbox, required=not advisory)
-    decision = station.gate(suite, commit_subject(repository, commit, base), head, wait=timedelta(seconds=seconds))
+    subject = commit_subject(repository, commit, base) | ({"resource_id": f"card:{card}"} if card else {})
+    decision = station.gate(suite, subject, head, wait=timedelta(seconds=seconds))
     click.echo(decision)
     if decision.report and not decision.passed:
         click.echo(f"Logs and failing tests: {link.evalbook_url.rstrip('/')}/p/{link.project_id}/gates?q={commit}")

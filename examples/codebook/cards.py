@@ -13,6 +13,7 @@ from .link import Link, NoAnswer
 IMPROVEMENTS_PATH = "/workspace/api/peer/improvements"
 STATUSES = ("queued", "in_progress", "in_review", "blocked", "done", "dropped", "reopened")
 _FIRST_CARD = 880
+_PRINTED = ("proposal_id", "title", "reproduction")
 _FIELDS = frozenset(
     {"idempotency_key", "proposal_id", "title", "problem", "hypothesis", "cluster", "report_ids", "subject", "url"}
     | {"workflow_id", "allowed_paths", "protected_paths", "max_attempts", "deadline", "budget_usd", "reproduction"}
@@ -32,7 +33,8 @@ class Board:
             return 422, {"error": f"A proposal needs {', '.join(absent)}."}
         with self._lock:
             duplicate = proposal["idempotency_key"] in self.cards
-            new = proposal | {"card_id": _FIRST_CARD + len(self.cards)}
+            # Nothing is kept between runs, so counting cards would give two proposals one number.
+            new = proposal | {"card_id": _FIRST_CARD + proposal["proposal_id"] - 1}
             card = self.cards.setdefault(proposal["idempotency_key"], new)
         return 200, {"card_id": card["card_id"], "duplicate": duplicate}
 
@@ -68,10 +70,11 @@ def take_cards(link: Link, port: int) -> None:
 
     def take_and_print(proposal: Json) -> tuple[int, Any]:
         status, answer = board.take(proposal)
-        click.echo(json.dumps(answer | {name: proposal.get(name) for name in ("proposal_id", "title")}))
+        click.echo(json.dumps(answer | {name: proposal.get(name) for name in _PRINTED}))
         return status, answer
 
     inbox.routes[IMPROVEMENTS_PATH] = take_and_print
+    click.echo(f"Waiting for proposals at {inbox.base_url}. Ctrl-C stops.", err=True)
     Event().wait()
 
 

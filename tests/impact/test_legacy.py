@@ -119,6 +119,19 @@ def test_a_shadow_comparison_pairs_the_latest_words_and_no_gate_counts_it(api, s
     assert stored(api)["q"][1] == []
 
 
+def test_neither_the_order_of_rows_nor_a_reproduction_changes_a_shadow_comparison(api):
+    suite = api.create_suite({"a": "right"})
+    rows = "q,1,5,4,1,up,2\nq,,,,2,up,5\nq,,,,3,down,5\nq,,,,4,down,2\nq,,,,5,fixed,5"
+    upload(api, HEADER + rows).raise_for_status()
+    broken = api.evaluate(suite, {"a": "wrong"}, subject={"resource_id": "fixed"})
+    for card in ("up", "down", "fixed"):
+        api.evaluate(suite, {"a": "right"}, subject={"resource_id": card})
+    api.report(api.post(f"evaluations/{broken['evaluation_id']}/reproductions", {}))
+
+    shadow = api.get(f"legacy/scorers/{api.list('legacy/scorers')[0]['id']}/shadow/{suite['id']}")
+    assert (shadow["left_out"]["undecided"], shadow["pairs"], shadow["agreement"]) == (2, 1, 1)
+
+
 def test_a_refused_upload_says_why_on_the_page(site):
     refused = site.post("impact/legacy", files={"file": ("l.csv", f"{HEADER}q,1,5,4,1,a,9")})
     assert refused.status_code == 422

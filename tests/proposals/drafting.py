@@ -9,11 +9,14 @@ def clusters(api, scope, scope_id):
     return api.get("clusters", scope=scope, scope_id=scope_id)["clusters"]
 
 
-def draft(api, scope_id, scope="report"):
+def drafts(api, scope_id, count, scope="report"):
     """From the largest cluster."""
-    return api.post(
-        "proposals", {"scope": scope, "scope_id": scope_id, "key": clusters(api, scope, scope_id)[0]["key"]}
-    )
+    choice = {"scope": scope, "scope_id": scope_id, "key": clusters(api, scope, scope_id)[0]["key"]}
+    return [api.post("proposals", choice) for _ in range(count)]
+
+
+def draft(api, scope_id, scope="report"):
+    return drafts(api, scope_id, 1, scope)[0]
 
 
 def failing_report(api):

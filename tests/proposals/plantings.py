@@ -27,6 +27,12 @@ def _numbers(kind, rng):
     return {"reason": f"Expected {number}, got {[-number, number * 100, number + rng.randrange(1, 10)][kind]}."}
 
 
+def _dates(kind, rng):
+    year, month, day = rng.randrange(1990, 2030), rng.randrange(10, 13), rng.randrange(13, 28)
+    output = [f"{month}/{day}/{year}", f"{year}-{month}-{day + 1}", "unknown"][kind]
+    return {"reason": f"Expected “{year}-{month}-{day}”, got “{output}”.", "output": output}
+
+
 def _lacking(kind, rng):
     return {"reason": f"The output lacks “{['order number', '/help/returns', 'Kind regards'][kind]}”."}
 
@@ -50,7 +56,12 @@ def _checks(kind, rng):
 PLANTINGS = {
     "exact": _exact,
     "numbers": _numbers,
+    "dates": _dates,
     "lacking": _lacking,
+    "statuses": _prose(
+        *([f"The endpoint answered HTTP {status}: “Request {{number}} failed”."] for status in (401, 429, 500)),
+        status="error",
+    ),
     "inputs": _inputs,
     "checks": _checks,
     "paraphrases": _prose(

@@ -33,6 +33,16 @@ def test_one_kind_is_one_cluster_and_order_changes_nothing(name):
     assert cluster_failures(failures) == cluster_failures(rng.sample(failures, len(failures)))
 
 
+def test_words_from_a_trace_never_label_a_cluster_that_has_no_trace():
+    def from_its_source(kind, failure):
+        reason = "The tone is rude, curt, cold and sarcastic" + (" to Zelda" if kind == 0 else "")
+        return replace(failure, reason=reason, is_prose=True, from_trace=kind == 0)
+
+    found = cluster_failures([from_its_source(*pair) for pair in plant("inputs", (60, 20, 20), random.Random(1))])
+
+    assert not [one.label for one in found if "Zelda" in one.label and not any(f.from_trace for f in one.failures)]
+
+
 def _rows(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 

@@ -1,17 +1,24 @@
 import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from evalbook.cli import main
 from evalbook.demo import step_60_proposal
+from evalbook.evaluations.admission import Admission, Origin
+from evalbook.evaluations.admit import admit_evaluation
+from evalbook.suites.read import get_suite_version
 from examples.codebook.cards import IMPROVEMENTS_PATH, Board, tell_progress, update_event
 from examples.codebook.inbox import Inbox
 from examples.codebook.outcomes import factory_outcomes, outcome, tell
-from tests.proposals.drafting import IN_CENTS, NUMBER, TOTALS, clusters, draft, failing_report, with_card
-from tests.support.fake_endpoints import FakeEndpoint, start_calling
+from tests.proposals.drafting import IN_CENTS, NUMBER, TOTALS, clusters, draft, drafts, failing_report, with_card
+from tests.support.api import as_outputs
+from tests.support.fake_endpoints import FakeEndpoint, Response, start_calling
 from tests.support.runner import Repository, Runner, command
 from tests.support.server import clean_environment, wait_for
 from tests.support.spans import let_traces_go_quiet, send_trace
@@ -20,13 +27,23 @@ PULL_REQUEST = "https://git.example.com/acme/api/pull/7"
 
 
 @pytest.fixture
-def shell(api, tmp_path):
+def shell(api, tmp_path, monkeypatch):
+    """A real shell reads the line. The command then runs in this process, which spares starting Python."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
     def run(line):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        environment = clean_environment(EVALBOOK_API_KEY=api.key, PATH=path)
-        return subprocess.run(["sh", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        echo = 'evalbook() { printf "%s\\0" "$EVALBOOK_URL" "$@"; }'
+        url, *words, _ = subprocess.check_output(["sh", "-c", f"{echo}; {line}"], text=True).split("\0")
+        environment = {"EVALBOOK_URL": url, "EVALBOOK_API_KEY": api.key}
+        return CliRunner().invoke(main, words, env=environment, catch_exceptions=False)
 
     return run
+
+
+def exit_code_of_process(line, api):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.call(["sh", "-c", line], env=clean_environment(EVALBOOK_API_KEY=api.key, PATH=path))
 
 
 def test_from_a_failing_gate_to_a_fix_that_was_observed_to_work(api, site, codebook, board, shell, tmp_path):
@@ -47,8 +64,8 @@ def test_from_a_failing_gate_to_a_fix_that_was_observed_to_work(api, site, codeb
         assert (card["subject"], card["workflow_id"], card["report_ids"]) == (subject, 9, [failing.report["id"]])
         assert (card["protected_paths"], card["url"]) == (["tests/**", "evals/**"], site.url(path))
 
-        assert shell(card["reproduction"]).returncode == 1
-        assert shell(f"{card['reproduction']} --commit {fixed}").returncode == 0
+        assert exit_code_of_process(card["reproduction"], api) == 1
+        assert shell(f"{card['reproduction']} --commit {fixed}").exit_code == 0
         assert codebook.link.call("report", evaluation_id=evaluation_id)["status"] == "current"
         assert api.refusal(f"{path}/follow-up", method="GET")["code"] == "NO_LATER_EVALUATION"
 
@@ -74,15 +91,15 @@ def test_the_reproduction_fails_until_the_fix_whatever_the_ids(api, shell, tmp_p
 
     again = shell(proposal["reproduction"])
 
-    assert (again.returncode, again.stdout.count("Expected 12, got 1200.")) == (1, 5), again.stderr
+    assert (again.exit_code, again.stdout.count("Expected 12, got 1200.")) == (1, 5), again.stderr
     assert not (tmp_path / "made").exists()
-    assert shell(f"{proposal['reproduction']} --outputs fixed.jsonl").returncode == 0
-    assert shell(f"{proposal['reproduction']} --outputs fixed.jsonl --example=unknown").returncode == 4
+    assert shell(f"{proposal['reproduction']} --outputs fixed.jsonl").exit_code == 0
+    assert shell(f"{proposal['reproduction']} --outputs fixed.jsonl --example=unknown").exit_code == 4
 
 
 def test_each_proposal_makes_one_card_though_codebook_was_down_and_then_lost_its_answer(api, codebook):
     _, evaluation_id = failing_report(api)
-    proposals = [draft(api, evaluation_id) for _ in range(3)]
+    proposals = drafts(api, evaluation_id, 3)
     codebook.inbox.close()
     for proposal in proposals * 2:
         assert api.post(f"proposals/{proposal['id']}/send", {})["status"] == "sending"
@@ -114,8 +131,8 @@ def test_any_order_and_duplication_of_updates_gives_the_same_state(api_on_both, 
     codebook, (_, evaluation_id) = link_codebook(api), failing_report(api)
     updates = [("queued", 1), ("in_review", 3, PULL_REQUEST), ("blocked", 4), ("done", 4), ("reopened", 10)]
     states = []
-    for _ in range(6):
-        proposal = api.post(f"proposals/{draft(api, evaluation_id)['id']}/send", {})
+    for proposal in drafts(api, evaluation_id, 6):
+        api.post(f"proposals/{proposal['id']}/send", {})
         arriving = updates + rng.choices(updates, k=3)
         rng.shuffle(arriving)
         assert sum(tell_progress(codebook.link, proposal["id"], *update) for update in arriving) == 3
@@ -198,7 +215,7 @@ def test_an_online_rule_has_clusters_and_its_proposal_quotes_no_trace(api, site,
 
     assert "walrus" not in f"{proposal} {board.cards}"
     again = shell(proposal["reproduction"])
-    assert (again.returncode, "Reproduced: 4 of 4" in again.stdout) == (1, True), again.stderr
+    assert (again.exit_code, "Reproduced: 4 of 4" in again.stdout) == (1, True), again.stderr
 
 
 def test_the_demo_tells_the_story_once_and_leaves_nothing_to_deliver(api, site):
@@ -220,8 +237,68 @@ def test_reproducing_an_endpoints_failure_calls_it_again(api, shell):
     try:
         evaluation = start_calling(api, api.create_suite(TOTALS, [NUMBER]), target.binding(api))
         reproduction = draft(api, api.report(evaluation)["body"]["evaluation_id"])["reproduction"]
-        assert shell(reproduction).returncode == 1
+        assert shell(reproduction).exit_code == 1
         answers.update(TOTALS)
-        assert shell(reproduction).returncode == 0
+        assert shell(reproduction).exit_code == 0
     finally:
         target.stop()
+
+
+def test_only_its_own_links_card_is_evidence_for_a_proposal(api_on_both, link_codebook):
+    api = api_on_both
+    codebook = link_codebook(api)
+    Board(codebook.inbox)
+    suite = api.create_suite(TOTALS, [NUMBER], modes=["offline", "release_gate"])
+    proposal = draft(api, api.evaluate(suite, IN_CENTS)["evaluation_id"])
+    path = f"proposals/{proposal['id']}"
+    card_id = with_card(api, api.post(f"{path}/send", {}))["card_id"]
+    fixed = {"mode": "release_gate", "subject": {"resource_id": f"card:{card_id}"}}
+
+    api.evaluate(suite, TOTALS, **fixed)
+    assert "may be of other work" in api.get(f"{path}/follow-up")["caveats"][0]
+
+    with api.server.app.app_context():
+        own = admit_evaluation(
+            api.actor,
+            Admission(
+                version=get_suite_version(api.actor, suite["id"], 1),
+                subject={"resource_id": card_id},
+                origin=Origin(f"link:{codebook.link_id}", 12, codebook.link.origin),
+                more=True,
+            ),
+        ).id
+    api.report(api.post(f"evaluations/{own}/outputs", {"outputs": as_outputs(IN_CENTS)}))
+    api.evaluate(suite, TOTALS, **fixed)
+    later = api.get(f"{path}/follow-up")
+    assert (later["evaluation_id"], later["passing"], later["caveats"]) == (own, 0, [])
+
+
+def test_a_failure_that_comes_and_goes_is_not_fixed_by_fewer_repeats(api, shell, tmp_path):
+    suite = api.create_suite({"a": "12"}, [NUMBER], modes=["offline", "release_gate"])
+    outputs = [{"example_id": "a", "repeat": repeat, "output": output} for repeat, output in ((1, "12"), (2, "1200"))]
+    proposal = draft(
+        api, api.evaluate(suite, outputs, repeats=2, mode="release_gate", subject={"v": 1})["evaluation_id"]
+    )
+    (tmp_path / "once.jsonl").write_text('{"id": "a", "output": "12"}\n')
+
+    assert shell(f"{proposal['reproduction']} --outputs once.jsonl").exit_code == 4
+    misspelt = shell(proposal["reproduction"].replace("=answer", "=anser"))
+    assert (misspelt.exit_code, "answer" in misspelt.stderr) == (2, True)
+    assert [one["mode"] for one in api.list("evaluations", label="reproduction")] == ["offline"]
+    api.evaluate(suite, {"a": "12"})
+    assert "fewer repeats" in api.get(f"proposals/{proposal['id']}/follow-up")["caveats"][0]
+
+
+def test_outputs_that_a_retry_copied_are_not_taken_for_traces(api):
+    down = {"o11"}
+    target = FakeEndpoint(
+        lambda request: Response(status=400) if (key := request.json["input"]) in down else {"output": IN_CENTS[key]}
+    )
+    try:
+        first = start_calling(api, api.create_suite(TOTALS, [NUMBER]), target.binding(api))
+        api.report(first)
+        down.clear()
+        retry = api.report(api.post(f"evaluations/{first['id']}/retry"))["body"]
+    finally:
+        target.stop()
+    assert "Expected 101, got 10100." in draft(api, retry["evaluation_id"])["problem"]

@@ -12,6 +12,8 @@ from evalbook.library.outcome import EXIT_CODES
 from evalbook.library.place import Place, open_place
 from evalbook.library.text import one_line
 from evalbook.library.wait import wait_for
+from evalbook.rules.labels import REPRODUCTION
+from evalbook.rules.refusal import Refusal, suggest
 
 
 def reproduce(
@@ -30,17 +32,20 @@ def reproduce(
         raise click.UsageError("--rule, --outputs and --commit do not go together.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     place = open_place(project)
+    original = place.client.request("GET", f"online-rules/{rule_id}" if rule_id else f"evaluations/{evaluation_id}")
+    suite = place.client.request("GET", f"suites/{original['suite']['id']}", version=original["suite"]["version"])
+    # Before anything starts, since the whole evaluation may cost time and money.
+    if check not in (known := [one["id"] for one in suite["checks"]]):
+        raise Refusal("INVALID", f"Its suite has no check `{check}`. {suggest(check, known)}")
     if evaluation_id is None:
         evaluation = place.client.request(
             "POST", f"online-rules/{rule_id}/reproductions", {"trace_ids": list(examples)}
         )
     elif outputs:
-        evaluation = _try_outputs(place, place.client.evaluation(evaluation_id), outputs)
+        evaluation = _try_outputs(place, original, suite["modes"], outputs)
     else:
         evaluation = place.client.request("POST", f"evaluations/{evaluation_id}/reproductions", {"commit_sha": commit})
-    suite = evaluation["suite"]
-    checks = place.client.request("GET", f"suites/{suite['id']}", version=suite["version"])["checks"]
-    if any(one.get("scorer") == "command" for one in checks):
+    if any(one.get("scorer") == "command" for one in suite["checks"]):
         place.expect_commands()
     try:
         with place.executing_commands(evaluation["id"]), progress_bar() as show:
@@ -48,7 +53,10 @@ def reproduce(
     except KeyboardInterrupt:
         place.client.cancel(evaluation["id"])
         raise
+    return _conclude(place, evaluation, check, examples)
 
+
+def _conclude(place: Place, evaluation: Evaluation, check: str, examples: tuple[str, ...]) -> int:
     statuses: dict[str, set[str]] = {key: set() for key in examples}
     for case in place.client.cases(evaluation["id"], page_size=1_000, check=check):
         for result in case["results"] if case["example_id"] in statuses else ():
@@ -63,14 +71,16 @@ def reproduce(
         verdict, sentence = "inconclusive", f"Cannot tell: `{check}` decided nothing for {', '.join(unknown)}."
     else:
         verdict, sentence = "pass", f"Not reproduced: all {len(statuses)} pass `{check}`."
-    click.echo(one_line(f"{sentence} {place.link(evaluation) or ''}", 2_000))
+    click.echo(one_line(f"{sentence} {place.link(evaluation) or ''}".strip(), 2_000))
     return EXIT_CODES[verdict]
 
 
-def _try_outputs(place: Place, original: Evaluation, file: Path) -> Evaluation:
+def _try_outputs(place: Place, original: Evaluation, modes: list[str], file: Path) -> Evaluation:
     is_gate = original["mode"] == "release_gate"
     # A subject of its own, so that trying a fix can neither supersede nor pass the real gate.
     subject = {"reproduces": original["id"]} if is_gate else None
+    mode = "offline" if is_gate and "offline" in modes else original["mode"]
+    # With fewer repeats, a failure that comes and goes would look fixed.
     return place.client.start_evaluation(
-        original["suite"], Upload.of(file), mode=original["mode"], subject=subject, label="reproduction"
+        original["suite"], Upload.of(file), mode=mode, subject=subject, repeats=original["repeats"], label=REPRODUCTION
     )
