@@ -40,7 +40,7 @@ def entry_values(action: str, organization_id: int, **about: Any) -> JsonObject:
     in_request = has_request_context()
     actor, actor_id = g.get("doer") or (VISITOR if in_request else COMMAND_LINE, None)
     origin = {"address": request.remote_addr if in_request else None, "request_id": request_id()}
-    values = {"organization_id": organization_id, "actor": actor, "actor_id": actor_id, "detail": {}}
+    values: JsonObject = {"organization_id": organization_id, "actor": actor, "actor_id": actor_id, "detail": {}}
     return values | {"kind": action.partition(".")[0], "action": action} | origin | about
 
 

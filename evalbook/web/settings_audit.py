@@ -14,6 +14,7 @@ from evalbook.web.shell import Link, current_actor, project_blueprint
 
 blueprint = project_blueprint("settings_audit")
 NAVIGATION = [Link("settings", 80, "Audit log", "settings_audit.log", role="admin")]
+_LABELS = {"number": "version", "active_number": "version"}
 
 
 class _Filter(AuditFilter):
@@ -38,7 +39,8 @@ def log() -> ResponseReturnValue:
 def _in_words(detail: JsonObject) -> str:
     was = detail.get("was", {})
     return "; ".join(
-        f"{name.replace('_', ' ')}: {f'{_word(was[name])} → ' if name in was else ''}{_word(value)}"
+        f"{_LABELS.get(name) or name.replace('_', ' ')}: "
+        f"{f'{_word(was[name])} → ' if name in was else ''}{_word(value)}"
         for name, value in detail.items()
         if name not in ("was", "digest")
     )

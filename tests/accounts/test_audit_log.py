@@ -72,10 +72,10 @@ def test_the_page_tells_of_people_and_sign_ins_to_their_own_admins_only(site, st
     site.post(f"{person_path(site, member)}/remove")
 
     failed, succeeded = shown(site, kind="sign_in")
-    assert f"Sign-in failed {member.email} method: password someone not signed in 127.0.0.1" in failed
+    assert f"Sign-in failed {member.email} method: password by someone not signed in" in failed
     assert succeeded.startswith(f"Sign-in succeeded {member.email}")
     _, _, changed, removed = shown(site, kind="member", actor=site.email)
-    assert changed.startswith(f"Member role changed {member.email} role: member → viewer {site.email}")
+    assert changed.startswith(f"Member role changed {member.email} role: member → viewer by {site.email}")
     assert removed.startswith(f"Member removed {member.email}")
     assert member.email not in str(shown(Site(site.server, stranger.actor), project=site.actor.project_id))
     assert not re.search("a wrong guess|typed as", str(all_rows(site.server.database_url)["audit_entries"]))
@@ -84,7 +84,9 @@ def test_the_page_tells_of_people_and_sign_ins_to_their_own_admins_only(site, st
 def test_a_deleted_project_stays_on_record(site):
     made = site.post("settings/project/new", {"new_project": "Old"}).url.removeprefix(site.server.url)
     site.post(f"{made}settings/project/delete", {"confirmation": "Old"})
-    assert shown(site, kind="project")[-1].startswith(f"Project deleted Old {site.email} Deleted project")
+    assert shown(site, kind="project")[-1].startswith(
+        f"Project deleted Old by {site.email} {site.email} Deleted project"
+    )
 
 
 def test_removing_someone_spares_a_namesake_s_invitations(site):
