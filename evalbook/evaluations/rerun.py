@@ -57,13 +57,13 @@ def run_again(
     asked = original.settings.get("baseline_choice", {}).get("asked")
     # A gate's baseline must be trusted today. Any other stays the very one that was compared with.
     baseline = asked if original.mode == "release_gate" else original.baseline_id or asked
-    admission = with_baseline(actor, _same_admission(original), baseline)
+    admission = with_baseline(actor, same_admission(original), baseline)
     changes = _changed_targets(actor, admission, original)
     notes = [f"This runs evaluation {original.id} again.", *(f"Since then {change}." for change in changes)]
     if budget_usd is None and (budget := budget_of(original)):
         budget_usd = budget.limit_usd
     admission = replace(admission, notes=notes, idempotency_key=idempotency_key, request_digest=request_digest)
-    return admit_evaluation(actor, _funded(actor, admission, budget_usd))
+    return admit_evaluation(actor, funded(actor, admission, budget_usd))
 
 
 def why_not_retry(original: Evaluation) -> str | None:
@@ -95,7 +95,8 @@ def retry_undecided(actor: Actor, original: Evaluation, *, budget_usd: float | N
         return earlier
     if reason := why_not_retry(original):
         raise Refusal("CANNOT_RETRY", reason, status=409)
-    admission = with_baseline(actor, _same_admission(original), original.baseline_id)
+    bundle = original.settings["baseline_choice"]["asked"] if original.settings.get("bundled_baseline_id") else None
+    admission = with_baseline(actor, same_admission(original), original.baseline_id or bundle)
     if changes := _changed_targets(actor, admission, original):
         problem = f"Since evaluation {original.id} {' and '.join(changes)}, so a retry would mix two things."
         raise Refusal("TARGET_CHANGED", f"{problem} Run it again instead.", status=409)
@@ -106,7 +107,7 @@ def retry_undecided(actor: Actor, original: Evaluation, *, budget_usd: float | N
         fill=partial(carry_over, original),
         idempotency_key=_retry_key(original),
     )
-    return admit_evaluation(actor, _funded(actor, admission, budget_usd))
+    return admit_evaluation(actor, funded(actor, admission, budget_usd))
 
 
 def _retry_key(original: Evaluation) -> str:
@@ -114,7 +115,7 @@ def _retry_key(original: Evaluation) -> str:
     return f"retry\n{original.id}"
 
 
-def _same_admission(original: Evaluation) -> Admission:
+def same_admission(original: Evaluation) -> Admission:
     settings, traces = original.settings, select(Case.key).filter_by(evaluation_id=original.id, kind="trace")
     is_replay = original.execution_mode == "trace_replay"
     return Admission(
@@ -132,7 +133,7 @@ def _same_admission(original: Evaluation) -> Admission:
     )
 
 
-def _funded(actor: Actor, admission: Admission, budget_usd: float | None) -> Admission:
+def funded(actor: Actor, admission: Admission, budget_usd: float | None) -> Admission:
     if budget_usd is None:
         return admission
     return replace(admission, settings=admission.settings | {"budget_id": create_budget(actor, budget_usd).id})

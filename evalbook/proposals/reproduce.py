@@ -12,7 +12,7 @@ from evalbook.evaluations.admit import admit_evaluation
 from evalbook.evaluations.batches import OutputBatch, SubmittedOutput
 from evalbook.evaluations.models import Case, Evaluation, Output
 from evalbook.evaluations.read import ACCEPTED_OUTPUT
-from evalbook.evaluations.rerun import _funded, _same_admission, budget_of, role_to_rerun
+from evalbook.evaluations.rerun import budget_of, funded, role_to_rerun, same_admission
 from evalbook.files.records import Records
 from evalbook.platform.bulk import stream_rows
 from evalbook.platform.database import db
@@ -65,7 +65,7 @@ def reproduce_evaluation(
             "reproduces": original.id
         }
     admission = replace(
-        _same_admission(original),
+        same_admission(original),
         mode="offline" if is_gate and "offline" in original.suite_version.modes else original.mode,
         subject=subject,
         label=REPRODUCTION,
@@ -77,7 +77,7 @@ def reproduce_evaluation(
         request_digest=request_digest,
     )
     budget = budget_of(original)
-    return admit_evaluation(actor, _funded(actor, admission, budget.limit_usd if budget else None))
+    return admit_evaluation(actor, funded(actor, admission, budget.limit_usd if budget else None))
 
 
 def reproduce_traces(

@@ -134,3 +134,14 @@ def test_a_replay_is_run_again_on_the_same_traces(api):
     again = finished(api, api.post(f"evaluations/{first['id']}/run-again"))
     assert [case["example_id"] for case in api.cases(again)] == trace_ids
     assert api.refusal(f"evaluations/{first['id']}/retry")["code"] == "CANNOT_RETRY"
+
+
+def test_a_retry_keeps_a_baseline_that_came_as_a_bundle(api, endpoint):
+    suite, target = api.create_suite(TEN), endpoint(failing("1"))
+    bundle = api.bundle(api.evaluate(suite, TEN))
+    reference = api.upload("baselines", ("bundle.zip", bundle)).json()["reference"]
+    first = finished(api, start_calling(api, suite, target.binding(api), baseline=reference))
+
+    retry = api.report(api.post(f"evaluations/{first['id']}/retry"))["body"]
+
+    assert retry["checks"][0]["comparison"]["pairs"] >= 9
