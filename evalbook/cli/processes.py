@@ -48,7 +48,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             "threads": _WEB_THREADS,
             "graceful_timeout": DRAIN_SECONDS,
             # Without Redis, jobs run in these processes too. Gunicorn also calls this in its arbiter.
-            "worker_exit": lambda _, worker: worker.pid == os.getpid() and drain(),
+            "worker_exit": lambda _, worker: drain() if worker.pid == os.getpid() else None,
             "loglevel": "warning",
             "control_socket_disable": True,
         }

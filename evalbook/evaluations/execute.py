@@ -22,28 +22,30 @@ _NOT_SCORED = Score("missing", None, "The evaluation ended before this case was 
 
 def execute_cases(lease_id: int, evaluation: Evaluation) -> bool:
     """Work for one time slice. Returns whether due cases may be left."""
-    claim_size = _FIRST_CLAIM
-    stop_at = time.monotonic() + TIME_SLICE_SECONDS
+    claim_size, worked, has_invited = _FIRST_CLAIM, 0, not has_worker_processes()
+    started = time.monotonic()
+    stop_at = started + TIME_SLICE_SECONDS
     end_if_overdue(evaluation)
     while case_ids := claim_cases(lease_id, evaluation, claim_size):
-        if (
-            claim_size == _FIRST_CLAIM
-            and evaluation.total - evaluation.done > _LARGEST_CLAIM
-            and has_worker_processes()
-        ):
+        cases = load_cases(evaluation, case_ids)
+        worked += _work_on(lease_id, evaluation, cases, stop_at)
+        moment = time.monotonic()
+        per_second = worked / (moment - started)
+        if not has_invited and evaluation.total - evaluation.done > per_second * TIME_SLICE_SECONDS:
             # An idle worker takes this job and joins in.
             enqueue_evaluation(evaluation)
-        cases = load_cases(evaluation, case_ids)
-        _work_on(lease_id, evaluation, cases, stop_at)
-        if time.monotonic() > stop_at:
+            has_invited = True
+        if moment > stop_at:
             return True
         average_size = sum(case.size for case in cases) // len(cases) + 1
-        claim_size = max(1, min(_LARGEST_CLAIM, CHUNK_CHARACTERS // average_size))
+        # Little more than the slice has time for, or other workers would stand idle beside cases that are held.
+        in_time = max(_FIRST_CLAIM, round(per_second * TIME_SLICE_SECONDS))
+        claim_size = max(1, min(_LARGEST_CLAIM, in_time, CHUNK_CHARACTERS // average_size))
     return False
 
 
-def _work_on(lease_id: int, evaluation: Evaluation, cases: list[LoadedCase], stop_at: float) -> None:
-    """Cases that the time slice does not reach, never the first, go back with the lease."""
+def _work_on(lease_id: int, evaluation: Evaluation, cases: list[LoadedCase], stop_at: float) -> int:
+    """Returns how many the time slice reached, which is at least one. The others go back with the lease."""
     checks, ended = evaluation.suite_version.checks, evaluation.ending is not None
     mode = execution_mode_named(evaluation.execution_mode)
     if not ended:
@@ -58,6 +60,7 @@ def _work_on(lease_id: int, evaluation: Evaluation, cases: list[LoadedCase], sto
             break
     delegate_cases(lease_id, evaluation, delegated)
     settle_cases(lease_id, evaluation.id, finished)
+    return len(finished) + len(delegated)
 
 
 def obtain_outputs(lease_id: int, evaluation: Evaluation, cases: list[LoadedCase]) -> None:

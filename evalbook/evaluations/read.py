@@ -61,9 +61,11 @@ class LoadedCase:
 def load_cases(evaluation: Evaluation, case_ids: Sequence[int]) -> list[LoadedCase]:
     """In the order of `case_ids`."""
     dataset_id = evaluation.suite_version.dataset_version_id
+    # The range says nothing new, but without it PostgreSQL may read every output.
+    own_output = and_(ACCEPTED_OUTPUT, Output.case_id.between(min(case_ids, default=0), max(case_ids, default=0)))
     rows = fetch_rows(
         select(Case.id, Case.kind, Case.key, Case.repeat, Case.state, Case.salt, Case.position, *OUTPUT_VALUES)
-        .outerjoin_from(Case, Output, ACCEPTED_OUTPUT)
+        .outerjoin_from(Case, Output, own_output)
         .where(Case.id.in_(case_ids))
     )
     results, subject, cases = load_results(case_ids), evaluation.subject, {}

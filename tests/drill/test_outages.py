@@ -60,10 +60,13 @@ def test_a_worker_frozen_inside_a_transaction_loses_its_locks(bench):
     lease_id, frozen, taken_back = take_lease(bench.admit()), Event(), Event()
     bench.app.config["SETTINGS"] = replace(bench.app.config["SETTINGS"], lease_seconds=0.4)
 
+    def stand_still():
+        frozen.set()
+        taken_back.wait(30)
+
     def freeze():
         with pytest.raises(DBAPIError) as raised, fenced(lease_id):
-            frozen.set()
-            taken_back.wait(30)
+            stand_still()
         assert is_outage(raised.value)
 
     def take_back():
