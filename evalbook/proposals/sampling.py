@@ -120,7 +120,7 @@ def rule_failures(rule: OnlineRule, days: range) -> tuple[list[Failure], float]:
                 check=check,
                 status=status,
                 key=trace.trace_id,
-                reason=(ERASED.reason if policy.has_expired(trace, now_ns) else _beginning(stored)) or "",
+                reason=(ERASED.reason if policy.withholds_quotes(trace, now_ns) else _beginning(stored)) or "",
                 input=asked or "",
                 output=output,
                 is_prose=status != "fail" or check not in built_in,
