@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from evalbook import __version__
-from evalbook.cli.text import one_line
+from evalbook.library.collector import RARELY
+from evalbook.library.text import one_line
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import visible
 
@@ -54,5 +55,4 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Evaluate AI outputs and code changes, and gate releases on the result."""
-    # Rows form no cycles, and at its default pace the collector takes a fifth of the time spent on them.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*RARELY)

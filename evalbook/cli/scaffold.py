@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from evalbook.cli.text import one_line
+from evalbook.library.text import one_line
 
 _OPTIONS = (
     click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),

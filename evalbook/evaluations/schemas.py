@@ -27,7 +27,7 @@ class BaselineReference(fields.Field[int | str]):
         if isinstance(value, str) and value.startswith(LABEL_PREFIX):
             return LABEL_PREFIX + Name().deserialize(value.removeprefix(LABEL_PREFIX))
         try:
-            return Whole().deserialize(value)
+            return int(Whole().deserialize(value))
         except ValidationError:
             raise ValidationError("Must be an evaluation's id, or label:NAME.") from None
 

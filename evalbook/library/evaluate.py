@@ -3,35 +3,33 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from marshmallow import fields as schema_fields
 
 from evalbook.client import Upload
 from evalbook.client.shapes import Dataset
 from evalbook.files.fields import EXAMPLE_FIELDS, FieldMap, FieldMapField
+from evalbook.library.collector import collecting_rarely
 from evalbook.library.function_calls import CheckedFunction, returning_json
 from evalbook.library.function_checks import read_checks
+from evalbook.library.own_targets import OwnFunction
 from evalbook.library.place import Place, open_place
 from evalbook.library.plan import Plan, Variant, read_baseline
 from evalbook.library.progress_line import progress_line
-from evalbook.library.python_values import write_rows
+from evalbook.library.python_values import WRAPPER, as_json, write_rows
 from evalbook.library.result import Result
 from evalbook.library.run import Run
-from evalbook.library.wait import ShowProgress
 from evalbook.platform.settings import Settings
-from evalbook.rules.limits import MAX_REPEATS
 from evalbook.rules.refusal import Refusal, invalid_field
-from evalbook.rules.validation import Name, StrictSchema, Whole, load
+from evalbook.rules.validation import Name, Whole, load
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.checks import Check
+from evalbook.suites.run_schemas import RunSchema
 from evalbook.suites.schemas import SuiteSchema
-
-if TYPE_CHECKING:
-    from evalbook.library.own_targets import OwnBinding, OwnFunction
 
 DEFAULT_NAME = "python"
 _MOST_CONCURRENCY = 1_000
@@ -39,14 +37,14 @@ _places: dict[object, Place] = {}
 _opening = threading.Lock()
 
 
-class _Options(StrictSchema):
+class _Options(RunSchema):
     field_map = FieldMapField(EXAMPLE_FIELDS, data_key="fields", load_default=None)
-    repeats = Whole(1, MAX_REPEATS, load_default=None)
     concurrency = Whole(1, _MOST_CONCURRENCY, required=True)
     label = Name(load_default=None)
     subject = schema_fields.Dict(load_default=None)
 
 
+@collecting_rarely()
 def evaluate(
     data: Iterable[Any] | os.PathLike[str] | str,
     target: Callable[..., Any] | None = None,
@@ -54,6 +52,8 @@ def evaluate(
     checks: Sequence[str | Mapping[str, Any] | Callable[..., Any]],
     fields: FieldMap | None = None,
     repeats: int | None = None,
+    models: Mapping[str, JsonObject] | None = None,
+    budget_usd: float | None = None,
     baseline: Result | os.PathLike[str] | str | int | None = None,
     name: str | None = None,
     label: str | None = None,
@@ -69,6 +69,8 @@ def evaluate(
     checks: scorers' names, checks as a suite file has them, and plain or async functions of `output` and any of
         `expected`, `input` and `metadata`. `{"function": f, "threshold": 0.8}` is one that returns a score.
     fields: the columns of `id`, `input`, `expected`, `output` and `repeat`, where they have other names.
+    models: those that judges name, as a suite file has them: `{NAME: {base_url, model, api_key_env}}`.
+    budget_usd: the most that judges may cost.
     baseline: an earlier result, a bundle's path, an evaluation's id or "label:NAME".
     name: of the suite and its dataset. By default the baseline result's, or "python".
     concurrency: how many cases' functions run at once.
@@ -77,11 +79,15 @@ def evaluate(
     It is stored on the server at EVALBOOK_URL, or else in the data folder. Bad input raises Refusal.
     """
     given = {"fields": fields, "repeats": repeats, "concurrency": concurrency, "label": label, "subject": subject}
-    options = load(_Options(), given)
+    try:
+        options = load(_Options(), as_json(given | {"models": models or {}, "budget_usd": budget_usd}))
+    except ValueError as error:
+        raise Refusal("INVALID", f"An option cannot be kept, because {error}.") from None
     if name is None:
         name = baseline.evaluation["suite"]["name"] if isinstance(baseline, Result) else DEFAULT_NAME
     definitions, functions = read_checks(checks)
-    plan = Plan(name, {"name": name, "checks": definitions}, dataset_name=name, repeats=options["repeats"])
+    plan = Plan(name, {"name": name, "checks": definitions}, dataset_name=name)
+    plan.repeats, plan.models, plan.budget_usd = options["repeats"], options["models"], options["budget_usd"]
     loaded = load(SuiteSchema(), plan.definition)["checks"]
     function = None if target is None else returning_json(target)
     # A place that has run commands keeps its sandbox.
@@ -93,44 +99,25 @@ def evaluate(
         if function is None and not dataset["outputs"]:
             problem = 'There are no outputs. Give a target, or name their column with fields={"output": ...}.'
             raise Refusal("NO_OUTPUTS", problem)
-        plan.dataset_version, checked = dataset["version"], None
+        plan.dataset_version, examples = dataset["version"], place.client.examples(dataset)
         if functions:
             pairs = [
                 (Check(check), functions[check["config"]["key"]])
                 for check in loaded
                 if check.get("scorer") == "function" and check["config"]["key"] in functions
             ]
-            checked = CheckedFunction(function, options["concurrency"], list(place.client.examples(dataset)), pairs)
-            plan.repeats = plan.repeats or (None if function else checked.repeats_in_data)
-        if function or checked:
-            plan.variants = [Variant(name, target={"concurrency": options["concurrency"]}, function=function or str)]
+            checked = CheckedFunction(function, options["concurrency"], kept := list(examples), pairs)
+            plan.repeats = plan.repeats if function else checked.repeats_for_data(plan.repeats)
+            plan.variants = [Variant(name, function=checked, examples=kept)]
+        elif function:
+            plan.variants = [Variant(name, function=OwnFunction(function, options["concurrency"]), examples=examples)]
         admission = {"mode": "offline", "subject": options["subject"] or {}, "label": options["label"]}
-        run = _PythonRun(place, plan, admission, checked)
+        run = Run(place, plan, admission, resumable=False)
     with progress_line(progress) as show:
         run.finish(show)
     outcomes = run.outcomes()
-    outcomes.deciding.notes[:0] = dataset.get("notes", [])
+    outcomes.deciding.notes[:0] = [note for note in dataset.get("notes", []) if WRAPPER not in note]
     return Result(outcomes)
-
-
-class _PythonRun(Run):
-    def __init__(self, place: Place, plan: Plan, admission: JsonObject, checked: CheckedFunction | None) -> None:
-        self._checked = checked
-        super().__init__(place, plan, admission)
-
-    def _own_target(self, variant: Variant) -> "OwnBinding | OwnFunction | None":
-        return self._checked or super()._own_target(variant)
-
-    def finish(self, show: ShowProgress = lambda _: None) -> None:
-        """Nothing can resume this run, so an interrupt cancels it, and then goes on to stop the caller."""
-        try:
-            self._work(show)
-        except BaseException:
-            with suppress(Refusal):
-                self._cancel()
-            raise
-        finally:
-            self._tidy()
 
 
 def _shared_place(project: str | None) -> Place:
@@ -151,8 +138,11 @@ def _baseline(given: object, place: Place, folder: Path) -> int | str | Path | N
         if given.client is place.client:
             return given.evaluation["id"]
         return given.save_bundle(folder / "baseline.zip")
-    if given is None or type(given) is int:
-        return given
+    if given is None:
+        return None
+    # As a data frame gives it.
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        return int(given)
     if not isinstance(given, str | os.PathLike) or not str(given).strip():
         raise invalid_field("baseline", "Give a result, a bundle's path, an evaluation's id or \"label:NAME\".")
     baseline = read_baseline(given) if isinstance(given, str) else Path(given)
@@ -160,8 +150,5 @@ def _baseline(given: object, place: Place, folder: Path) -> int | str | Path | N
 
 
 def _store(data: Any, place: Place, name: str, fields: FieldMap | None, folder: Path) -> Dataset:
-    if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-    else:
-        write_rows(data, path := folder / "data.jsonl")
+    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else write_rows(data, folder / "data.jsonl")
     return place.client.upload_dataset(name, {"file": Upload.of(path)}, fields=fields)

@@ -9,14 +9,14 @@ from typing import Any
 
 from evalbook.client.shapes import Example
 from evalbook.library.function_checks import CheckFunction
-from evalbook.library.own_targets import OwnFunction
+from evalbook.library.own_targets import OPTIONAL_ARGUMENTS, OwnFunction
 from evalbook.library.python_values import as_json
 from evalbook.rules.refusal import invalid_field
-from evalbook.rules.values import Json, JsonObject, decode
+from evalbook.rules.values import Json, JsonObject
 from evalbook.scorers.base import Sample
 from evalbook.scorers.builtin.function import ANSWERS_KEY
 from evalbook.scorers.checks import Check
-from evalbook.targets.endpoints import Answer, Call
+from evalbook.targets.endpoints import Answer
 
 
 def returning_json(target: Callable[..., Any]) -> Callable[..., Any]:
@@ -26,7 +26,7 @@ def returning_json(target: Callable[..., Any]) -> Callable[..., Any]:
     # Some built-in functions have no signature.
     with suppress(ValueError):
         signature = inspect.signature(target)
-        named = {name: None for name in list(signature.parameters)[1:] if name in ("metadata", "example_id", "repeat")}
+        named = {name: None for name in list(signature.parameters)[1:] if name in OPTIONAL_ARGUMENTS}
         try:
             signature.bind(None, **named)
         except TypeError as error:
@@ -59,12 +59,17 @@ class CheckedFunction(OwnFunction):
         self._examples: dict[str, Any] = {example["id"]: example for example in examples}
         repeats = {output["repeat"] for example in self._examples.values() for output in example.get("outputs", ())}
         self._shift = int(0 in repeats)
-        self.repeats_in_data: int = max(repeats, default=1) + self._shift
+        self._repeats: int = max(repeats, default=1) + self._shift
 
-    def attempt(self, call: Call) -> Answer:
-        variables = decode(call.body.decode())
+    def repeats_for_data(self, asked: int | None) -> int:
+        """Fewer than the data has would leave outputs unchecked."""
+        if asked and asked < self._repeats:
+            raise invalid_field("repeats", f"This is {asked}, but the data has {self._repeats} repeats.")
+        return asked or self._repeats
+
+    def answer(self, variables: JsonObject) -> Answer:
         example = self._examples[variables["example_id"]]
-        answer = super().attempt(call) if self._has_target else Answer(self._stored(example, variables["repeat"]))
+        answer = super().answer(variables) if self._has_target else Answer(self._stored(example, variables["repeat"]))
         if answer.error:
             return answer
         sample = Sample("example", example["input"], example["expected"], example["metadata"], output=answer.output)

@@ -1,12 +1,11 @@
 """The checks given to `evaluate`: built-in ones, and functions that this process calls."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from evalbook.library.fingerprint import fingerprint
-from evalbook.library.own_targets import _event_loop, _settled, describe_exception
+from evalbook.library.own_targets import awaited, describe_exception
 from evalbook.library.python_values import as_json
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import Json, JsonObject
@@ -40,11 +39,7 @@ class CheckFunction:
         if self._needs_expected and sample.expected is None:
             return {"needs_expected": True}
         try:
-            returned = self._function(**{name: _own_copy(getattr(sample, name)) for name in self._names})
-            if inspect.isawaitable(returned):
-                returned, raised = asyncio.run_coroutine_threadsafe(_settled(returned), _event_loop()).result()
-                if raised:
-                    raise raised
+            returned = awaited(self._function(**{name: _own_copy(getattr(sample, name)) for name in self._names}))
         except BaseException as error:  # Even sys.exit() ends only this case.
             return {"error": f"The function raised {describe_exception(error)}"}
         return _read_answer(returned)

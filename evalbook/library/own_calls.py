@@ -2,18 +2,18 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from itertools import islice
 from uuid import UUID, uuid5
 
 from evalbook.client import Client
-from evalbook.client.shapes import Case, Output
-from evalbook.library.own_targets import OwnBinding, OwnFunction
+from evalbook.client.shapes import Case, Evaluation, Example, Output
+from evalbook.library.own_targets import OwnTarget
 from evalbook.library.text import warn
 from evalbook.library.wait import ShowProgress
 from evalbook.platform.bulk import chunks
-from evalbook.rules.values import encode
+from evalbook.rules.values import JsonObject, encode
 from evalbook.scorers.base import Sample
 from evalbook.scorers.checks import Check
 from evalbook.targets.endpoints import Answer
@@ -45,14 +45,33 @@ class _OwnWindow(Window):
         return not any(line.callers.under_way for line in self._lines.values())
 
 
+def waiting_cases(
+    client: Client, evaluation: Evaluation, checks: list[Check], examples: Iterable[Example] | None
+) -> Iterator[JsonObject]:
+    """The variables of each case that needs an output. With `examples`, none has one yet."""
+    cases: Iterable[tuple[Case | Example, str, int]]
+    if examples is None:
+        waiting = client.cases(evaluation["id"], page_size=_PAGE, state="waiting")
+        cases = ((case, case["example_id"], case["repeat"]) for case in waiting)
+    else:
+        repeats = range(1, evaluation["repeats"] + 1)
+        cases = ((example, example["id"], repeat) for example in examples for repeat in repeats)
+    # A case does not show its example's own checks, so with such a check any case may be needed.
+    all_needed = any(check.rule is None or not (check.where or check.scope == "subject") for check in checks)
+    for values, example_id, repeat in cases:
+        sample = Sample(input=values["input"], metadata=values["metadata"])
+        if all_needed or any(check.applies_to(sample) for check in checks):
+            yield variables_of(sample, example_id, repeat)
+
+
 class OwnCalls:
     """`token` makes the request ids, so a resumed run gives the same one."""
 
     def __init__(
-        self, client: Client, evaluation_id: int, target: OwnBinding | OwnFunction, checks: list[Check], token: UUID
+        self, client: Client, evaluation_id: int, target: OwnTarget, cases: Iterator[JsonObject], token: UUID
     ) -> None:
         self._client, self._evaluation_id, self._target = client, evaluation_id, target
-        self._checks, self._token = checks, token
+        self._cases, self._token = cases, token
         self._window, self._stopping = _OwnWindow(), threading.Event()
         self._awaited: dict[tuple[str, int], None] = {}
         self._unsent: list[Output] = []
@@ -83,7 +102,7 @@ class OwnCalls:
             raise
 
     def _call_all(self, show: ShowProgress) -> None:
-        window, cases, submitted_at = self._window, self._waiting_cases(), time.monotonic()
+        window, cases, submitted_at = self._window, self._cases, time.monotonic()
         while not (self._stopping.is_set() or window.halt):
             if len(self._awaited) > _PAGE // 2 or not self._add(list(islice(cases, _PAGE))):
                 if not self._awaited:
@@ -107,19 +126,9 @@ class OwnCalls:
         if halt or not self._stopping.is_set():
             self._client.submit_outputs(self._evaluation_id, [])
 
-    def _waiting_cases(self) -> Iterator[Case]:
-        cases = self._client.cases(self._evaluation_id, page_size=_PAGE, state="waiting")
-        # A case does not show its example's own checks, so with such a check any case may be needed.
-        if any(check.rule is None or not (check.where or check.scope == "subject") for check in self._checks):
-            return cases
-        return (
-            case for case in cases if any(check.applies_to(Sample(metadata=case["metadata"])) for check in self._checks)
-        )
-
-    def _add(self, cases: list[Case]) -> bool:
-        for case in cases:
-            name = case["example_id"], case["repeat"]
-            variables = variables_of(Sample(input=case["input"], metadata=case["metadata"]), *name)
+    def _add(self, cases: list[JsonObject]) -> bool:
+        for variables in cases:
+            name = variables["example_id"], variables["repeat"]
             try:
                 call = self._target.call_for(variables, str(uuid5(self._token, encode([self._evaluation_id, *name]))))
             except Unrenderable as error:

@@ -21,8 +21,9 @@ from evalbook.targets.endpoints import Answer, Call, Endpoint
 from evalbook.targets.schemas import BindingSchema
 from evalbook.targets.secrets import Scrubber, hide_query
 
-_OPTIONAL_ARGUMENTS = ("metadata", "example_id", "repeat")
+OPTIONAL_ARGUMENTS = ("metadata", "example_id", "repeat")
 _LONGEST_ERROR = 2_000
+_starting_loop = threading.Lock()
 
 
 class OwnBinding(BindingEndpoint):
@@ -51,20 +52,18 @@ class OwnFunction(Endpoint):
         # Some built-in functions have no signature.
         with suppress(ValueError):
             later = list(inspect.signature(function).parameters)[1:]
-            self._wanted = [name for name in _OPTIONAL_ARGUMENTS if name in later]
-        self._loop = _event_loop()
+            self._wanted = [name for name in OPTIONAL_ARGUMENTS if name in later]
 
     def call_for(self, variables: JsonObject, request_id: str) -> Call:
         return Call(self, encode(variables).encode(), request_id)
 
     def attempt(self, call: Call) -> Answer:
-        variables, started = decode(call.body.decode()), time.perf_counter()
+        return self.answer(decode(call.body.decode()))
+
+    def answer(self, variables: JsonObject) -> Answer:
+        started = time.perf_counter()
         try:
-            output = self._function(variables["input"], **{name: variables[name] for name in self._wanted})
-            if inspect.isawaitable(output):
-                output, raised = asyncio.run_coroutine_threadsafe(_settled(output), self._loop).result()
-                if raised:
-                    raise raised
+            output = awaited(self._function(variables["input"], **{name: variables[name] for name in self._wanted}))
         except BaseException as error:  # Even sys.exit() ends only this case.
             return Answer(error=f"The function raised {describe_exception(error)}")
         latency_ms = round((time.perf_counter() - started) * 1000, 3)
@@ -73,6 +72,21 @@ class OwnFunction(Endpoint):
             return Answer(decode(encode_within_limits(output)), latency_ms=latency_ms)
         except (TypeError, ValueError) as error:
             return Answer(error=f"What the function returned cannot be kept as JSON: {error}.")
+
+
+OwnTarget = OwnBinding | OwnFunction
+
+
+def awaited(returned: Any) -> Any:
+    """What a plain function returned, or what an async one comes to."""
+    if not inspect.isawaitable(returned):
+        return returned
+    with _starting_loop:
+        loop = _event_loop()
+    value, raised = asyncio.run_coroutine_threadsafe(_settled(returned), loop).result()
+    if raised is not None:
+        raise raised
+    return value
 
 
 async def _settled(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:

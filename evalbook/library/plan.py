@@ -1,15 +1,19 @@
 """What a run will send, worked out from its suite file and options before anything is stored."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from evalbook.client import Upload
+from evalbook.client.shapes import Example
 from evalbook.files.table import Source, bad_file
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import Json, JsonObject, excerpt
+
+if TYPE_CHECKING:
+    from evalbook.library.own_targets import OwnFunction
 
 
 @dataclass
@@ -58,10 +62,12 @@ class Variant:
     outputs: FileSource | None = None
     # As a suite file has it, with `${env:NAME}` still in place.
     target: JsonObject | None = None
-    # The function that a `python` target names.
-    function: Callable[..., Any] | None = None
+    # What a `python` target names, or what `evaluate` was given.
+    function: "OwnFunction | None" = None
     # Its place in the suite file, for messages.
     field: str = "target"
+    # All the dataset's, for a run that is never resumed. They are quicker to get than the waiting cases.
+    examples: Iterable[Example] | None = None
 
     def identity(self) -> Json:
         """What changes when this is no longer the same source."""
@@ -157,9 +163,10 @@ def import_functions(plan: Plan, folder: Path) -> None:
     """This runs the user's code, so it comes after all that can be refused without."""
     for variant in plan.variants:
         if variant.target and "python" in variant.target:
-            from evalbook.library.own_targets import import_function
+            from evalbook.library.own_targets import OwnFunction, import_function
 
-            variant.function = import_function(variant.target["python"], folder, f"{variant.field}.python")
+            function = import_function(variant.target["python"], folder, f"{variant.field}.python")
+            variant.function = OwnFunction(function, variant.target["concurrency"])
 
 
 def read_baseline(given: str) -> int | str | Path:

@@ -16,6 +16,7 @@ from evalbook.rules.limits import MAX_NESTING
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import Json, JsonObject, encode, excerpt
 
+WRAPPER = "the only row"
 _PLAIN = frozenset({str, int, bool, type(None)})
 
 
@@ -81,7 +82,7 @@ def _from_numpy(value: Any, numpy: Any) -> Any:
     return str(value) if kind == "M" else float(value / numpy.timedelta64(1, "s"))
 
 
-def write_rows(data: Any, path: Path) -> None:
+def write_rows(data: Any, path: Path) -> Path:
     """As JSONL, so that they are read just as a file is. A row's line is its number."""
     rows = _json_rows(data)
     head = list(islice(rows, 2))
@@ -89,9 +90,10 @@ def write_rows(data: Any, path: Path) -> None:
         raise invalid_field("data", "There are no rows.", "NO_EXAMPLES")
     # A file of one object that holds a list is read as a wrapper around its rows.
     if len(head) == 1 and any(isinstance(value, list) for value in head[0].values()):
-        head = [{"rows": head}]
+        head = [{WRAPPER: head}]
     with path.open("w", encoding="utf-8") as file:
         file.writelines(f"{encode(row)}\n" for row in chain(head, rows))
+    return path
 
 
 def _json_rows(data: Any) -> Iterator[JsonObject]:

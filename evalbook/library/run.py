@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from evalbook.client import Upload
+from evalbook.client.shapes import Evaluation
 from evalbook.library.bookmark import Bookmark, bookmark_path
 from evalbook.library.outcome import Outcome, Outcomes
 from evalbook.library.place import Place
@@ -18,7 +19,7 @@ from evalbook.rules.values import JsonObject
 from evalbook.scorers.checks import Check
 
 if TYPE_CHECKING:
-    from evalbook.library.own_targets import OwnBinding, OwnFunction
+    from evalbook.library.own_targets import OwnTarget
 
 
 class Paused(KeyboardInterrupt):
@@ -28,10 +29,13 @@ class Paused(KeyboardInterrupt):
 class Run:
     """Making one stores the suite and starts the evaluations. Then `finish` it and read its `outcomes`.
 
-    `admission` holds the `mode`, `subject` and `label`.
+    `admission` holds the `mode`, `subject` and `label`. A run that is not `resumable` is cancelled by an interrupt.
     """
 
-    def __init__(self, place: Place, plan: Plan, admission: JsonObject, *, resume: bool = False) -> None:
+    def __init__(
+        self, place: Place, plan: Plan, admission: JsonObject, *, resume: bool = False, resumable: bool = True
+    ) -> None:
+        self._resumable = resumable
         self._place, self._client, self._plan, self._admission = place, place.client, plan, admission
         self._variants = plan.variants or [Variant(plan.suite_name, outputs=plan.outputs)]
         # An experiment has one execution mode, so beside reported outputs an endpoint's are reported too.
@@ -40,10 +44,10 @@ class Run:
         self._suite, self._notes = pin_suite(place, plan, admission)
         self._checks = [Check(check) for check in self._suite["checks"]]
         self._models = self._models_used()
-        self._makes_calls = bool(self._models) or any(variant.target for variant in self._variants)
+        self._makes_calls = bool(self._models) or any(one.target or one.function for one in self._variants)
         if plan.budget_usd and self._makes_calls and not self._models:
             raise invalid_field("budget_usd", "This limits calls to models and judges, and the run has neither.")
-        self._bookmark_path = bookmark_path(self._asked()) if self._makes_calls or resume else None
+        self._bookmark_path = bookmark_path(self._asked()) if resumable and (self._makes_calls or resume) else None
         self._bookmark = Bookmark.read(self._bookmark_path) if resume and self._bookmark_path else Bookmark()
         self._start()
 
@@ -52,23 +56,27 @@ class Run:
         return self._bookmark.evaluation_ids
 
     def finish(self, show: ShowProgress = lambda _: None) -> None:
-        """An interrupt raises Paused if the run makes calls. Otherwise it cancels, which still gives a report."""
+        """An interrupt raises Paused if the run makes calls. Otherwise it cancels, which still gives a report.
+
+        If the run is not resumable, the interrupt then goes on to stop the caller.
+        """
         try:
             self._work(show)
-        except KeyboardInterrupt:
+        except BaseException as error:
+            # Trouble with the server may pass, and then the run can be resumed.
+            if not self._resumable or (isinstance(error, Refusal) and error.status < 500):
+                with suppress(Refusal):
+                    self._cancel()
+                self._tidy()
+                raise
+            if not isinstance(error, KeyboardInterrupt):
+                raise
             numbers = ", ".join(map(str, self.evaluation_ids))
             if self._makes_calls:
                 self._place.pause(self.evaluation_ids)
                 raise Paused(f"Left unfinished: evaluation {numbers}.") from None
             warn(f"Cancelling evaluation {numbers}. Interrupt again to leave at once.")
             self._cancel()
-        except Refusal as refusal:
-            # Trouble with the server may pass, and then the run can be resumed.
-            if refusal.status < 500:
-                with suppress(Refusal):
-                    self._cancel()
-                    self._tidy()
-            raise
         self._tidy()
 
     def outcomes(self) -> Outcomes:
@@ -86,15 +94,13 @@ class Run:
             )
         return Outcomes(each, comparisons)
 
-    def _own_target(self, variant: Variant) -> "OwnBinding | OwnFunction | None":
+    def _own_target(self, variant: Variant) -> "OwnTarget | None":
         target = variant.target
-        if target is None or "model" in target:
-            return None
+        if target is None or "url" not in target:
+            return variant.function
         from evalbook.library.environment import with_environment
-        from evalbook.library.own_targets import OwnBinding, OwnFunction
+        from evalbook.library.own_targets import OwnBinding
 
-        if variant.function:
-            return OwnFunction(variant.function, target["concurrency"])
         # Made even where the data folder will call it, so that a mistake is refused before anything is stored.
         binding = OwnBinding(with_environment(target, variant.field))
         return None if self._binds else binding
@@ -180,7 +186,7 @@ class Run:
             bookmark.evaluation_ids = [variant["evaluation_id"] for variant in experiment["variants"]]
             return
         file = first.outputs.uploads()["file"] if first.outputs else None
-        options |= first.outputs.options() if first.outputs else sources[0] if first.target else {}
+        options |= first.outputs.options() if first.outputs else sources[0] if first.target or first.function else {}
         if options.pop("outputs", None) is not None:
             options["more"] = True
         bookmark.evaluation_ids = [client.start_evaluation(self._suite, file, **options)["id"]]
@@ -192,17 +198,18 @@ class Run:
                 self._client.submit_outputs(
                     evaluation_id, variant.outputs.uploads()["file"], **variant.outputs.options()
                 )
-        for target, evaluation_id in zip(self._own_targets, self.evaluation_ids, strict=True):
+        for variant, target, evaluation_id in zip(self._variants, self._own_targets, self.evaluation_ids, strict=True):
             with self._place.executing_commands(evaluation_id):
-                if target and self._client.evaluation(evaluation_id)["accepts_outputs"]:
-                    self._call(target, evaluation_id, show)
+                if target and (evaluation := self._client.evaluation(evaluation_id))["accepts_outputs"]:
+                    self._call(variant, target, evaluation, show)
                 wait_for(self._place, evaluation_id, show)
 
-    def _call(self, target: "OwnBinding | OwnFunction", evaluation_id: int, show: ShowProgress) -> None:
-        from evalbook.library.own_calls import OwnCalls
+    def _call(self, variant: Variant, target: "OwnTarget", evaluation: Evaluation, show: ShowProgress) -> None:
+        from evalbook.library.own_calls import OwnCalls, waiting_cases
 
+        cases = waiting_cases(self._client, evaluation, self._checks, variant.examples)
         try:
-            OwnCalls(self._client, evaluation_id, target, self._checks, UUID(self._bookmark.token)).run(show)
+            OwnCalls(self._client, evaluation["id"], target, cases, UUID(self._bookmark.token)).run(show)
         except Refusal as refusal:
             # Someone cancelled it, or its deadline passed. The report says so.
             if refusal.code != "OUTPUTS_CLOSED":

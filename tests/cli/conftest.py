@@ -1,8 +1,16 @@
+import gc
 import json
+import os
+import signal
+import sys
 from functools import partial
+from subprocess import CompletedProcess
 
 import pytest
 import yaml
+from click.testing import CliRunner
+
+from evalbook.cli import main
 
 SUMS = [{"id": "a", "input": "2+2", "expected": "4"}, {"id": "b", "input": "3+3", "expected": "6"}]
 
@@ -38,8 +46,23 @@ def run_here(evalbook):
 
 
 @pytest.fixture
-def run_on_server(evalbook, api):
-    return partial(evalbook, "run", EVALBOOK_URL=api.server.url, EVALBOOK_API_KEY=api.key)
+def run_on_server(api, tmp_path, monkeypatch):
+    """In this process, since starting one costs more than such a run. `run_here` starts real ones."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    place = dict.fromkeys(name for name in os.environ if name.startswith("EVALBOOK_"))
+    place |= {"EVALBOOK_URL": api.server.url, "EVALBOOK_API_KEY": api.key, "EVALBOOK_DATA_DIR": str(tmp_path / "data")}
+    handler, threshold = signal.getsignal(signal.SIGTERM), gc.get_threshold()
+
+    def run(*arguments, **environment):
+        command = ["run", *map(str, arguments)]
+        result = CliRunner().invoke(main, command, env=place | environment, catch_exceptions=False)
+        return CompletedProcess(command, result.exit_code, result.stdout, result.stderr)
+
+    yield run
+    signal.signal(signal.SIGTERM, handler)
+    gc.set_threshold(*threshold)
+    gc.unfreeze()
 
 
 @pytest.fixture(params=["run_here", "run_on_server"])

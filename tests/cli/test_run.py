@@ -20,8 +20,12 @@ def body_of(result, exit_code=0):
 
 
 @pytest.mark.parametrize(
-    ("system", "passes", "interval", "exit_code"),
-    [("6b_verification", 515, [0.364474, 0.417057], 0), ("175b_finetuning", 458, [0.322017, 0.373336], 1)],
+    ("run_on_both", "system", "passes", "interval", "exit_code"),
+    [
+        ("run_here", "6b_verification", 515, [0.364474, 0.417057], 0),
+        ("run_on_server", "175b_finetuning", 458, [0.322017, 0.373336], 1),
+    ],
+    indirect=["run_on_both"],
 )
 def test_gsm8k_gives_its_published_counts_and_the_checks_of_the_api(
     run_on_both, api, write, shared_data, system, passes, interval, exit_code
@@ -148,6 +152,16 @@ def test_empty_text_zero_and_false_are_values_and_null_is_not(run_on_server, sui
     counts = body_of(run_on_server(suite(rows), "--json"), 1)["checks"][0]["counts"]
 
     assert counts == {"pass": 3, "fail": 1, "unsupported": 1, "error": 0, "missing": 0, "stale": 0}
+
+
+def test_examples_own_checks_that_the_suite_does_not_apply_are_named(run_on_server, suite, write):
+    own = {"id": "polite", "scorer": "contains", "config": {"value": "please"}}
+
+    result = run_on_server(suite([{"input": 1, "expected": "4", "output": "4", "checks": [own]}]))
+
+    assert "Note: The check “polite” that 1 example brings is not applied." in result.stdout
+    tests = write("tests.csv", "input,expected,output,__expected\n1,4,4,contains: please\n")
+    assert "assertions in __expected are not applied" in run_on_server(suite(dataset={"path": tests})).stdout
 
 
 def test_absent_outputs_stay_in_the_denominator(run_on_server, suite, write):

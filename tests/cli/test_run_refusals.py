@@ -36,8 +36,8 @@ def test_bad_input_exits_2_by_name_and_leaves_no_earlier_result(
     assert api.list("evaluations") == []
 
 
-def test_an_input_is_never_overwritten(run_here, suite, tmp_path):
-    result = run_here(suite(), *RIGHT, "--markdown", "data.jsonl")
+def test_an_input_is_never_overwritten(run_on_server, suite, tmp_path):
+    result = run_on_server(suite(), *RIGHT, "--markdown", "data.jsonl")
 
     assert result.returncode == 2
     assert "2+2" in (tmp_path / "data.jsonl").read_text()

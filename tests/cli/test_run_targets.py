@@ -104,12 +104,13 @@ def test_a_budget_stops_a_judge_of_submitted_outputs(run_on_server, suite, endpo
 
 
 FUNCTIONS = """
-import asyncio, sys, threading
+import asyncio, os, sys, threading
 
 at_once = threading.Barrier(3)
 
 def plain(question, example_id, repeat):
     print("noise")
+    os.write(1, b"noise, as from a child process")
     at_once.wait(30)
     trouble = {"e0": lambda: 1 / 0, "e1": sys.exit, "e2": object, "e3": lambda: float("nan")}
     return trouble[example_id]() if example_id in trouble else question
@@ -127,14 +128,15 @@ async def later(question):
 """
 
 
-def test_functions_are_called_here_and_an_exception_is_that_cases_error(run_on_server, api, suite, write):
+def test_functions_are_called_here_and_an_exception_is_that_cases_error(run_here, api, suite, write):
     write("app.py", FUNCTIONS)
     variants = [
         {"name": "plain", "python": "app:plain", "concurrency": 3},
         {"name": "later", "target": {"python": "app:later", "concurrency": 2}},
     ]
+    place = {"EVALBOOK_URL": api.server.url, "EVALBOOK_API_KEY": api.key}
 
-    later = body_of(run_on_server(suite(ECHOES, variants=variants, repeats=2), "--json"), 3)
+    later = body_of(run_here(suite(ECHOES, variants=variants, repeats=2), "--json", **place), 3)
 
     (check,) = later["checks"]
     assert (check["counts"]["pass"], check["counts"]["error"], check["assurance"]) == (22, 2, "reported")
@@ -143,7 +145,7 @@ def test_functions_are_called_here_and_an_exception_is_that_cases_error(run_on_s
     assert results[0]["reason"] == "The function raised ZeroDivisionError: division by zero"
 
 
-def test_variants_are_compared_and_the_worst_but_the_baseline_decides(run_here, suite, write, tmp_path):
+def test_variants_are_compared_and_the_worst_but_the_baseline_decides(run_here, run_on_server, suite, write, tmp_path):
     def variant(name, right):
         rows = [
             {"id": row["id"], "output": row["input"] if index < right else "no"} for index, row in enumerate(ECHOES)
@@ -155,7 +157,7 @@ def test_variants_are_compared_and_the_worst_but_the_baseline_decides(run_here, 
     mixed = run_here(
         suite(ECHOES, variants=[old, good, poor]), "--junit", "j.xml", "--html", "r.html", "--markdown", "s.md"
     )
-    better = run_here(suite(ECHOES, variants=[old, good]))
+    better = run_on_server(suite(ECHOES, variants=[old, good]))
 
     assert (mixed.returncode, better.returncode) == (1, 0)
     assert "good fixes 10 and breaks 0: better by 83.3 points" in mixed.stdout

@@ -12,6 +12,7 @@ import pytest
 from evalbook import Refusal, evaluate
 from evalbook.scorers.base import Sample
 from evalbook.scorers.checks import Check
+from tests.support.fake_endpoints import FakeEndpoint, verdict
 
 ROWS = [{"id": "a", "input": "a", "expected": "A"}, {"id": "b", "input": "b", "expected": "B"}]
 
@@ -60,6 +61,7 @@ def test_pandas_and_numpy_values_become_json():
 def test_one_row_that_holds_a_list_is_one_example():
     result = evaluate([{"chat": [{"role": "user"}, {"role": "tool"}]}], len, checks=["exact"], fields={"input": "chat"})
     assert [case["output"] for case in result.cases()] == [2]
+    assert "skipped" not in repr(result)
 
 
 @pytest.mark.parametrize("check", ["exact", same])
@@ -68,6 +70,8 @@ def test_a_files_own_repeats_are_scored_and_a_gap_is_missing(tmp_path, check):
     path.write_text("id,trial,input,expected,output\na,0,q,A,A\na,1,q,A,no\nb,1,r,B,B\n")
     result = evaluate(path, checks=[check], fields={"repeat": "trial"})
     assert statuses(result, next(iter(result.checks))) == ["pass", "fail", "missing", "pass"]
+    with pytest.raises(Refusal, match="repeats"):
+        evaluate(path, checks=[check], fields={"repeat": "trial"}, repeats=1)
 
 
 def test_the_target_decides_the_outputs_even_where_the_data_has_some():
@@ -202,6 +206,8 @@ def test_an_endpoint_that_evalbook_called_cannot_answer_for_a_function(assurance
         ({"checks": [{"function": same, "treshold": 1}]}, "treshold"),
         ({"target": lambda question, expected: expected}, "expected"),
         ({"target": None}, "no outputs"),
+        ({"subject": {"raw": b"x"}}, "type bytes"),
+        ({"models": {"m": {"base_url": "http://127.0.0.1", "model": "m", "api_key": "k"}}}, "api_key"),
         ({"concurrency": 0}, "concurrency"),
         ({"baseline": "absent.zip"}, "absent.zip"),
     ],
@@ -211,6 +217,21 @@ def test_bad_input_is_refused_before_any_call(given, message):
     with pytest.raises(Refusal, match=message):
         evaluate(**{"data": ROWS, "target": calls.append, "checks": [same]} | given)
     assert calls == []
+
+
+def test_a_judges_model_is_kept_for_the_call_only(monkeypatch, request):
+    endpoint = FakeEndpoint()
+    request.addfinalizer(endpoint.stop)
+    endpoint.answer = lambda sent: verdict('"A"' in sent.message)
+    monkeypatch.setenv("JUDGE_KEY", "sk-0123456789")
+    models = {"grader": {"base_url": endpoint.url, "model": "large", "api_key_env": "JUDGE_KEY"}}
+    judge = {"scorer": "judge", "config": {"model": "grader", "rubric": "It is right."}}
+
+    result = evaluate(ROWS, str.upper, checks=[judge], models=models, subject={"seed": np.int64(1)})
+
+    assert (statuses(result, "judge"), result.report["body"]["subject"]) == (["pass", "fail"], {"seed": 1})
+    assert [sent.headers["Authorization"] for sent in endpoint.requests] == ["Bearer sk-0123456789"] * 2
+    assert result.client.find_model("grader") is None
 
 
 def test_text_stays_text_in_a_terminal_and_in_jupyter(capsys):

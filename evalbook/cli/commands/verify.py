@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbook.cli.text import one_line
+from evalbook.library.text import one_line
 
 if TYPE_CHECKING:
     from evalbook.reports.verify import Verified

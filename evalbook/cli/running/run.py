@@ -1,9 +1,11 @@
 """`evalbook run`, from its options to its exit code."""
 
 import json
+import os
 import signal
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,8 +68,7 @@ def run(options: RunOptions) -> int:
     plan = _plan(options)
     admission = _admission(options)
     place = open_place(options.project, unisolated=options.unisolated)
-    # What a user's function prints must not get into --json.
-    with redirect_stdout(sys.stderr):
+    with _printing_to_stderr():
         import_functions(plan, options.suite_file.parent if options.suite_file else Path())
         started = Run(place, plan, admission, resume=options.resume)
         try:
@@ -93,6 +94,19 @@ def run(options: RunOptions) -> int:
     if options.as_json and outcome.is_withdrawn_pass:
         click.echo(outcome.sentence, err=True)
     return EXIT_CODES[outcome.verdict]
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What a user's function prints must not get into --json, even from a child process or a C library."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _download(client: Client, evaluation_id: int, options: RunOptions) -> None:
