@@ -108,7 +108,9 @@ def _parameters(declared: Route) -> list[JsonObject]:
 
 def _answer(declared: Route) -> JsonObject:
     if isinstance(declared.answer, str):
-        return {declared.answer: {}}
+        # An export names the media type of its default format, and CSV is the other.
+        has_formats = declared.query and "format" in declared.query().fields
+        return {media_type: {} for media_type in (declared.answer, *(["text/csv"] if has_formats else []))}
     schema: Any = declared.answer or {"type": "object"}
     if declared.query and "after" in declared.query().fields:
         properties = {"items": {"type": "array", "items": schema}, "next": {"type": ["integer", "null"]}}
