@@ -21,6 +21,9 @@ from evalbook.suites.schemas import SuiteSchema, VersionReference
 from evalbook.web.shell import current_actor, is_htmx, see_other
 from evalbook.web.suite_form import CheckForm, SuiteForm, describe_scorer
 
+# `evalbook.evaluate` and imports write these. A check that has one keeps it.
+_NOT_OFFERED = ("function", "unsupported")
+
 
 def dataset_choices() -> list[tuple[int, str]]:
     datasets = db.session.scalars(current_actor().select(Dataset).order_by(Dataset.name))
@@ -61,7 +64,7 @@ def answer_form(form: SuiteForm, base: SuiteVersion | None) -> ResponseReturnVal
         touched=target or request.headers.get("HX-Trigger-Name", ""),
         dataset=dataset,
         datasets=datasets,
-        scorers=SCORERS,
+        scorers=[name for name in SCORERS if name not in _NOT_OFFERED],
         describe_scorer=describe_scorer,
     )
     return page, refusal.status if refusal else 200

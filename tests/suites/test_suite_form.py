@@ -133,6 +133,20 @@ def test_controls_hold_kinds_of_field_that_no_scorer_has_yet():
     assert group.value() == {"calls": [{"name": "f", "strict": False}], "files": {"a.py": "x\ny"}}
 
 
+def test_scorers_that_only_code_writes_are_kept_but_not_offered(api, site):
+    checks = [
+        {"id": "own", "scorer": "function", "config": {"key": "own", "fingerprint": "f"}},
+        {"id": "later", "scorer": "unsupported", "config": {"reason": "It ran JavaScript."}},
+    ]
+    suite = api.create_suite(EXAMPLES, checks)
+
+    form = Form(site, f"suites/{suite['id']}/edit").press("add")
+
+    assert [form.text.count(f'<option value="{name}"') for name in ("function", "unsupported", "exact")] == [1, 1, 3]
+    assert form.press("remove checks.2").press("save").saved
+    assert api.get(f"suites/{suite['id']}")["digest"] == suite["digest"]
+
+
 def test_trying_a_check_scores_the_datasets_own_outputs_and_saves_nothing(api, site):
     examples = [{"input": "q", "expected": "4", "output": output} for output in ("A: 4", "A: 5", "no idea")]
 
