@@ -27,6 +27,8 @@ class CheckComparison:
         self.baseline_sum = 0.0
         self.lowest = self.highest = 0.0
         self.repeated = False
+        # Shares of an example's repeats, summed. An undecided result counts in the run's favour.
+        self.gained = self.lost = 0.0
         self.lower_is_better = check.direction < 0
         # A score that only ever says pass (1) or fail (0) is compared as that.
         self.by_score = self.lower_is_better
@@ -35,9 +37,13 @@ class CheckComparison:
         check = self.check
         change = change_of(check, before, after)
         self.changes[change] += 1
-        if not (before and after and change in _COMPARED):
+        if not (before and after and change in (*_COMPARED, "undecided")):
             return
         old, new = before.results[check.id], after.results[check.id]
+        at_best = sum(result.status != "fail" for result in new) / len(new) - pass_share(old)
+        self.gained, self.lost = self.gained + max(at_best, 0), self.lost + max(-at_best, 0)
+        if change == "undecided":
+            return
         self.repeated = self.repeated or len(old) + len(new) > 2
         if check.direction:
             was, now = mean_score(check, old) or 0.0, mean_score(check, new) or 0.0
@@ -78,8 +84,17 @@ class CheckComparison:
         comparison["conclusion"] = conclusion_of(comparison)
         whole = pairs and not (self.check_changed or describe_left_out(comparison))
         margin, gain = self.check.margin, self._gain(interval) if whole else None
+        if margin is not None and not (whole or self.check_changed or any(comparison["unpaired"].values())):
+            # Undecided examples stop a pass, but do not lift a fail that they could not have prevented.
+            compared = pairs + changes["undecided"]
+            at_best = self._gain_in_passes(compared) if compared and not self.by_score else None
+            gain = at_best if non_inferiority(at_best, margin) == "fail" else None
         comparison["no_worse_than"] = None if margin is None else self._against(margin, gain)
         return comparison
+
+    def _gain_in_passes(self, examples: int) -> Interval | None:
+        """Unlike a t interval, which narrows as differences grow alike, this never rises when a pass is lost."""
+        return tango(self.gained, self.lost, examples, self.confidence)
 
     def _test(self) -> tuple[float, Interval | None, float]:
         fixed, broken, differences = self.changes["fixed"], self.changes["broken"], self.differences
@@ -110,8 +125,8 @@ class CheckComparison:
 
     def _gain(self, interval: Interval | None) -> Interval | None:
         """The interval that `no_worse_than` goes by. Above zero is better."""
-        if self._is_binary:
-            return interval
+        if not self.by_score:
+            return self._gain_in_passes(self.differences.count)
         wide = self.differences.interval_within(self._reach, self.confidence)
         low, high = interval or wide
         return (-max(high, wide[1]), -low) if self.lower_is_better else (min(low, wide[0]), high)
@@ -152,6 +167,10 @@ class PreferenceComparison(CheckComparison):
         """A judge that goes by the order ties everything, which does not show that nothing got worse."""
         pairs = self.differences.count - self.doubtful_ties
         return tango(self.changes["fixed"], self.changes["broken"], pairs, self.confidence) if pairs else None
+
+    def _gain_in_passes(self, examples: int) -> Interval | None:
+        fixed = self.changes["fixed"] + self.changes["undecided"] + self.doubtful_ties
+        return tango(fixed, self.changes["broken"], examples, self.confidence)
 
     def summary(self) -> JsonObject:
         return super().summary() | {"method": BY_PREFERENCE, "baseline_mean": None}

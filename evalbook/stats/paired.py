@@ -17,13 +17,13 @@ def sign_test(wins: int, losses: int) -> float:
     return min(1.0, 2 * float(betainc(more, fewer + 1, 0.5)))
 
 
-def tango(fixed: int, broken: int, pairs: int, confidence: float = DEFAULT_CONFIDENCE) -> Interval:
+def tango(fixed: float, broken: float, pairs: int, confidence: float = DEFAULT_CONFIDENCE) -> Interval:
     """Tango's (1998) score interval for (fixed - broken) / pairs."""
     z = z_value(confidence)
     return -_tango_upper(broken, fixed, pairs, z), _tango_upper(fixed, broken, pairs, z)
 
 
-def _tango_upper(fixed: int, broken: int, pairs: int, z: float) -> float:
+def _tango_upper(fixed: float, broken: float, pairs: int, z: float) -> float:
     inside, outside = (fixed - broken) / pairs, 1.0
     for _ in range(60):
         difference = (inside + outside) / 2

@@ -1,6 +1,5 @@
 """Turning a result from pass into anything else never improves a verdict, through the tally that reports use."""
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -65,22 +64,19 @@ def test_losing_a_pass_never_improves_a_verdict(evaluation):
 
 @settings(max_examples=300)
 @given(evaluations(with_margin=True))
-def test_against_a_baseline_losing_a_pass_never_earns_a_pass(evaluation):
+def test_against_a_baseline_losing_a_pass_never_improves_a_verdict(evaluation):
     rules, run, baseline = evaluation
-    # The two tests below hold the cases that are known to break this.
-    if len(run[0]) == 1 and verdict(rules, run, baseline) != "pass":
-        for worse in with_one_pass_lost(run):
-            assert verdict(rules, worse, baseline) != "pass", worse
+    before = verdict(rules, run, baseline)
+    for worse in with_one_pass_lost(run):
+        assert RANK[verdict(rules, worse, baseline)] <= RANK[before], worse
 
 
-@pytest.mark.xfail(strict=True, reason="With repeats, a lost pass can narrow the t interval more than it lowers it.")
 def test_with_repeats_and_a_baseline_losing_a_pass_never_earns_a_pass():
     rules, both, one = {"no_worse_than": {"margin": 0.5}}, ["pass", "pass"], ["pass", "fail"]
     baseline = [["fail", "fail"], both, one]
     assert RANK[verdict(rules, [one, both, both], baseline)] <= RANK[verdict(rules, [both] * 3, baseline)]
 
 
-@pytest.mark.xfail(strict=True, reason="One undecided example stops the comparison, even where it could not matter.")
 def test_against_a_baseline_an_error_does_not_lift_a_fail():
     rules, baseline, failures = {"no_worse_than": {"margin": 0.2}}, [["pass"]] * 12, [["fail"]] * 11
     before, after = (verdict(rules, [*failures, [last]], baseline) for last in ("pass", "error"))
