@@ -25,7 +25,7 @@ def main(names: tuple[str, ...], rows: tuple[int, ...], runs: int) -> None:
         benchmark = import_module(f"benchmarks.{name}")
         for size in (rows or benchmark.SIZES) if hasattr(benchmark, "SIZES") else [None]:
             values = defaultdict(list)
-            for _ in range(runs):
+            for _ in range(min(runs, getattr(benchmark, "MOST_RUNS", runs))):
                 with TemporaryDirectory(prefix="evalbook-benchmark-") as folder:
                     for figure in benchmark.run(Path(folder), size):
                         values[figure.name, figure.unit, figure.target].append(figure.value)

@@ -15,6 +15,7 @@ from tests.support.postgresql import PostgreSQL
 from tests.support.server import Server, wait_for
 
 SIZES = (1_000_000,)
+MOST_RUNS = 1
 _WRONG_EVERY, _PATIENCE_SECONDS = 5, 1_800
 _CASES_PER_HEAVY_CASE, _HEAVY_WORDS = 200, 250
 

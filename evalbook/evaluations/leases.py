@@ -112,7 +112,8 @@ def release_lease(lease_id: int, *, interrupted: bool, only_if_expired: bool = F
             evaluation = db.session.get_one(Evaluation, evaluation_id)
             lock(evaluation)
             evaluation.interruptions += 1
-            if evaluation.interruptions >= MOST_INTERRUPTIONS:
+            # Ending it queues it at once, so one that has an ending is left to the sweeper's slower pace.
+            if evaluation.interruptions >= MOST_INTERRUPTIONS and evaluation.ending is None:
                 reason = f"{MOST_INTERRUPTIONS} workers in a row stopped without progress; see the server's log."
                 end_early(evaluation, "failed", reason)
 
