@@ -39,7 +39,7 @@ def _progress_path() -> Path:
 
 
 def reserve_demo_project() -> tuple[Project, _Progress] | None:
-    """The demo's project, whatever it is called by now. A new one is empty, and a deleted one stays so. This queues nothing."""
+    """The demo's project, whatever it is called by now, or None once it was deleted. This queues nothing."""
     if _progress_path().exists():
         progress = _Progress(**json.loads(_progress_path().read_text()))
         project = db.session.get(Project, progress.project_id)
