@@ -41,6 +41,14 @@ def suite(write):
 
 
 @pytest.fixture
+def interruptible():
+    """Tests that run in the background ignore Ctrl-C, and the commands that they start would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture
 def run_here(evalbook):
     return partial(evalbook, "run")
 

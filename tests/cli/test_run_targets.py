@@ -168,6 +168,7 @@ def test_variants_are_compared_and_the_worst_but_the_baseline_decides(run_here, 
 
 
 @pytest.mark.parametrize(("on_server", "assurance"), [(False, "independently_observed"), (True, "reported")])
+@pytest.mark.usefixtures("interruptible")
 def test_after_an_interrupt_resume_calls_nothing_twice(api, evalbook, suite, endpoint, tmp_path, on_server, assurance):
     go_on, left = threading.Event(), threading.Event()
     rows = [{"input": number, "expected": number} for number in range(60)]

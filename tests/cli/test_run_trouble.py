@@ -119,6 +119,7 @@ def test_a_gate_report_that_is_not_current_is_no_pass(run_on_server, api, suite,
 
 
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_cancels_the_evaluation(api, suite, proxy, tmp_path, interrupt):
     polled = threading.Event()
 
