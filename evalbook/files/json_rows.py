@@ -16,7 +16,8 @@ _ROWS_FOR_COLUMNS = 200
 def read_json(source: Source, *, by_line: bool) -> Table:
     """Either suffix may hold an array, a value a line, or indented objects one after another."""
     table = Table(source.name, [], iter(()))
-    values = line_values(source) if by_line and not _is_document(source) else document_values(source)
+    start = _start_of(source)
+    values = line_values(source) if by_line and not start.startswith(("[", "{\n")) else document_values(source)
     head = list(islice(values, 2))
     if not head:
         raise bad_file(source.name, "this is empty")
@@ -24,7 +25,7 @@ def read_json(source: Source, *, by_line: bool) -> Table:
     if isinstance(head[0][1], str):
         table.columns, table.is_bare, table.rows = [BARE_COLUMN], True, _bare_rows(table, values)
         return table
-    if len(head) == 1 and (key := _key_of_rows(table, head[0][1])) is not None:
+    if len(head) == 1 and not start.startswith("[") and (key := _key_of_rows(table, head[0][1])) is not None:
         table.note(f"The rows are the items of “{key}”. The rest of the file was skipped.")
         table.unit, values = "item", enumerate(head[0][1][key], 1)
     rows = _object_rows(table, values)
@@ -33,11 +34,11 @@ def read_json(source: Source, *, by_line: bool) -> Table:
     return table
 
 
-def _is_document(source: Source) -> bool:
+def _start_of(source: Source) -> str:
     with open_text(source) as text:
         start = text.read(1_000).lstrip()
     source.stream.seek(0)
-    return start.startswith(("[", "{\n"))
+    return start
 
 
 def _key_of_rows(table: Table, value: Json) -> str | None:

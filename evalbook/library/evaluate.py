@@ -20,7 +20,7 @@ from evalbook.library.own_targets import OwnFunction
 from evalbook.library.place import Place, open_place
 from evalbook.library.plan import Plan, Variant, read_baseline
 from evalbook.library.progress_line import progress_line
-from evalbook.library.python_values import WRAPPER, as_json, write_rows
+from evalbook.library.python_values import as_json, write_rows
 from evalbook.library.result import Result
 from evalbook.library.run import Run
 from evalbook.platform.settings import Settings
@@ -116,7 +116,7 @@ def evaluate(
     with progress_line(progress) as show:
         run.finish(show)
     outcomes = run.outcomes()
-    outcomes.deciding.notes[:0] = [note for note in dataset.get("notes", []) if WRAPPER not in note]
+    outcomes.deciding.notes[:0] = dataset.get("notes", [])
     return Result(outcomes)
 
 

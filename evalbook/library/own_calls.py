@@ -18,7 +18,7 @@ from evalbook.scorers.base import Sample
 from evalbook.scorers.checks import Check
 from evalbook.targets.endpoints import Answer
 from evalbook.targets.templates import Unrenderable, variables_of
-from evalbook.targets.window import TICK_SECONDS, Window, _Line
+from evalbook.targets.window import TICK_SECONDS, Line, Window
 
 _PAGE = 1_000
 _SUBMIT_EVERY_SECONDS = 0.5
@@ -27,7 +27,7 @@ _SUBMIT_EVERY_SECONDS = 0.5
 class _OwnWindow(Window):
     """Retries and slows down as any does, but shares its limit with nobody, and so needs no database."""
 
-    def _negotiate(self, line: _Line) -> None:
+    def negotiate(self, line: Line) -> None:
         with line.callers.changed:
             line.callers.ready += line.unfunded
         line.unfunded.clear()

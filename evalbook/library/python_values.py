@@ -16,7 +16,6 @@ from evalbook.rules.limits import MAX_NESTING
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import Json, JsonObject, encode, excerpt
 
-WRAPPER = "the only row"
 _PLAIN = frozenset({str, int, bool, type(None)})
 
 
@@ -88,11 +87,9 @@ def write_rows(data: Any, path: Path) -> Path:
     head = list(islice(rows, 2))
     if not head:
         raise invalid_field("data", "There are no rows.", "NO_EXAMPLES")
-    # A file of one object that holds a list is read as a wrapper around its rows.
-    if len(head) == 1 and any(isinstance(value, list) for value in head[0].values()):
-        head = [{WRAPPER: head}]
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(f"{encode(row)}\n" for row in chain(head, rows))
+        # A lone object that holds a list would be read as a wrapper around the rows, so it goes in an array.
+        file.writelines(f"{encode(row)}\n" for row in (chain(head, rows) if len(head) > 1 else [head]))
     return path
 
 

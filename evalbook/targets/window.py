@@ -25,7 +25,7 @@ _HANDOVER_TICK_SECONDS, _HANDOVER_SECONDS = 0.02, 0.3
 MOST_FAILURES, MOST_REFUSALS = 4, 8
 
 
-class _Line:
+class Line:
     """The calls to one endpoint. Each is `unfunded`, then with the callers, then finished or `resting`."""
 
     def __init__(self, endpoint: Endpoint, wake: Callable[[], None], budget_id: int | None) -> None:
@@ -103,7 +103,7 @@ class Window:
         fence: Callable[[], AbstractContextManager[None]] = transaction,
     ) -> None:
         self._budget_id, self._lease_id, self._fence = budget_id, lease_id, fence
-        self._lines: dict[str, _Line] = {}
+        self._lines: dict[str, Line] = {}
         self._woken = threading.Event()
 
     @property
@@ -118,7 +118,7 @@ class Window:
     def add(self, call: Call) -> None:
         if call.endpoint.key not in self._lines:
             budget_id = self._budget_id if "prices" in call.endpoint.settings else None
-            self._lines[call.endpoint.key] = _Line(call.endpoint, self._woken.set, budget_id)
+            self._lines[call.endpoint.key] = Line(call.endpoint, self._woken.set, budget_id)
         self._lines[call.endpoint.key].unfunded.append(call)
 
     def advance(self) -> list[Call]:
@@ -127,7 +127,7 @@ class Window:
         # Judges come last and are served first, so that money goes to outputs that are already paid for.
         for line in reversed(self._lines.values()):
             line.collect()
-            self._negotiate(line)
+            self.negotiate(line)
         return self._take_finished()
 
     def _take_finished(self) -> list[Call]:
@@ -143,7 +143,7 @@ class Window:
         handing_over = any(line.changing_hands and line.written_at > recently for line in self._lines.values())
         self._woken.wait(_HANDOVER_TICK_SECONDS if handing_over else TICK_SECONDS)
 
-    def _negotiate(self, line: _Line) -> None:
+    def negotiate(self, line: Line) -> None:
         callers = line.callers
         with callers.changed:
             if not line.budget_id:
@@ -175,7 +175,7 @@ class Window:
             callers.ready += funded
         callers.allow(slots)
 
-    def _refund(self, line: _Line) -> Budget | None:
+    def _refund(self, line: Line) -> Budget | None:
         if line.budget_id is None:
             return None
         lock(budget := db.session.get_one(Budget, line.budget_id))
@@ -183,7 +183,7 @@ class Window:
         line.refund = 0
         return budget
 
-    def _write_share(self, line: _Line, wanted: int, held: int, seconds: float) -> None:
+    def _write_share(self, line: Line, wanted: int, held: int, seconds: float) -> None:
         expires_at = None if self._lease_id else now() + timedelta(seconds=seconds)
         values = {"wanted": wanted, "held": held, "reserved_nanos": line.reserved}
         row = values | {"lease_id": self._lease_id, "expires_at": expires_at}

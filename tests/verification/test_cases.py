@@ -95,14 +95,13 @@ def test_humaneval(bench, shared_data):
         rows = map(json.loads, (folder / f"{file}.jsonl").read_text().splitlines())
         return api.start(suite, {row["task_id"]: row[column] for row in rows})
 
-    # All at once, so that the runner never idles between them.
+    # Both at once, so that the runner never idles. The third file is run by the tests of the command.
     started = [
-        start("gpt4_reflexion", "solution"),
         start("gpt4_simple", "solution"),
         start("HumanEval", "canonical_solution"),
     ]
 
-    for evaluation, passes in zip(started, (150, 140, 164), strict=True):
+    for evaluation, passes in zip(started, (140, 164), strict=True):
         (summary,) = api.report(evaluation)["body"]["checks"]
         assert (summary["counts"]["pass"], summary["counts"]["fail"]) == (passes, 164 - passes)
         assert summary["assurance"] == "reported"
