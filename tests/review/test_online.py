@@ -30,7 +30,7 @@ from tests.support.online import (
 from tests.support.server import wait_for
 from tests.support.site import Site
 from tests.support.spans import let_traces_go_quiet, new_trace_id, root, send, set_policy, span
-from tests.traces.test_policy import is_anywhere
+from tests.traces.test_policy import is_kept
 
 
 def test_a_trace_is_scored_once_when_complete_and_evaluation_spans_are_left_out(api_on_both):
@@ -185,7 +185,7 @@ def test_retention_erases_reasons_replies_and_notes(api, endpoint):
 
     set_policy(api, retention_days=0)
     assert body not in json.dumps(results(api, rule))
-    wait_for(lambda: not is_anywhere(api.server, body), "the files to be clean", seconds=30)
+    wait_for(lambda: not is_kept(api.server, body), "the files to be clean", seconds=30)
     assert [result["status"] for result in results(api, rule)] == ["fail", "fail"]
     api.post("labels", labels)
     assert [(label["label"], label["note"]) for label in api.list("labels", rule_id=rule["id"])] == [("fail", None)]

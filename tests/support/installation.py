@@ -1,5 +1,8 @@
 """A project with something of every kind in it, and ways to look at a whole database."""
 
+import subprocess
+import sys
+
 from sqlalchemy import NullPool, create_engine, select
 
 from evalbook.operations.schema import tables_in
@@ -18,6 +21,14 @@ def fill_project(api, text):
     api.post("links", {"app": "codebook", "workspace_id": "44", "organization_id": 12, "base_url": address})
     api.post("runners", {"name": "builder", "isolation": "container"})
     return api.evaluate(suite, {"a": text, "b": "x\udc00\0"}, mode="release_gate", subject={"build": 1})
+
+
+def times_in_files(server, text):
+    """How often the log and the SQLite files hold `text`, in use or not."""
+    # Opening the database in the test's own process would drop that process's locks on it.
+    count = "import sys; print(sum(open(path, 'rb').read().count(sys.argv[1].encode()) for path in sys.argv[2:]))"
+    files = [server.log_path, *server.data_dir.glob("evalbook.db*")]
+    return int(subprocess.check_output([sys.executable, "-S", "-c", count, text, *files]))
 
 
 def all_rows(database_url):

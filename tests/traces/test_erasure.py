@@ -15,7 +15,7 @@ from tests.support.runner import command
 from tests.support.server import wait_for
 from tests.support.spans import export_request, new_trace_id, root, send, send_trace, set_policy, span
 from tests.targets.conftest import endpoint  # noqa: F401
-from tests.traces.test_policy import is_anywhere
+from tests.traces.test_policy import is_anywhere, is_kept
 
 
 def new_secret():
@@ -23,7 +23,7 @@ def new_secret():
 
 
 def wait_until_nowhere(api, text):
-    wait_for(lambda: not is_anywhere(api.server, text), "the files to be clean", seconds=30)
+    wait_for(lambda: not is_kept(api.server, text), "the files to be clean", seconds=30)
 
 
 def test_a_stricter_policy_cleans_what_is_stored_and_leaves_the_rest(api_on_both):
