@@ -17,6 +17,7 @@ from evalbook.suites.schemas import SuiteSchema
 
 MAX_SUITE_FILE_BYTES = 1_000_000
 _MOST_VALUES = 200_000
+_MOST_CHARACTERS = 20_000_000
 
 
 class DatasetSource(FileReference):
@@ -82,7 +83,10 @@ def parse_yaml(content: bytes | str, name: str) -> Any:
     if len(content) > MAX_SUITE_FILE_BYTES:
         raise Refusal("TOO_LARGE", f"{name} is larger than {MAX_SUITE_FILE_BYTES:,} bytes.", status=413)
     try:
-        return _plain(yaml.load(content, _Loader), iter(range(_MOST_VALUES)))
+        document = _plain(yaml.load(content, _Loader), iter(range(_MOST_VALUES)))
+        if _characters(document) > _MOST_CHARACTERS:
+            raise ValueError(f"with its aliases written out, it has over {_MOST_CHARACTERS:,} characters")
+        return document
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise Refusal("BAD_FILE", f"{name}{line}: {_explain(error)}.") from None
@@ -92,6 +96,12 @@ def parse_yaml(content: bytes | str, name: str) -> Any:
         raise Refusal("BAD_FILE", f"{name} has a value that does not fit its !! tag.") from None
     except (RecursionError, ValueError) as error:
         raise Refusal("BAD_FILE", f"{name} cannot be read: {error}.") from None
+
+
+def _characters(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_characters, [*value, *value.values()] if isinstance(value, dict) else value))
+    return len(value) if isinstance(value, str) else 1
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from evalbook.rules.refusal import Refusal
 from evalbook.suites.file import parse_yaml, write_yaml
 from tests.suites.test_suite_form import EVERY_KIND, EXAMPLES
 
@@ -77,3 +78,8 @@ def test_a_suite_that_may_not_be_saved_imports_no_data(api, site):
     refused = site.as_role("member").post("suites/upload", files={"file": gate, "data": DATA})
 
     assert (refused.status_code, api.list("datasets")) == (403, [])
+
+
+def test_aliases_of_one_long_text_cannot_make_a_small_file_enormous():
+    with pytest.raises(Refusal, match="aliases written out"):
+        parse_yaml(f"a: &long {'x' * 100_000}\nb: [{'*long, ' * 2_000}]", "suite.yaml")

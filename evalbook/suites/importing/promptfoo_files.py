@@ -21,7 +21,6 @@ _TEST_KEYS = (
 )
 _TEST_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx")
 _DEEPEST = 8
-_MOST_CHARACTERS = 20_000_000
 
 
 def is_document(source: Source) -> bool:
@@ -50,16 +49,7 @@ def _start_of(source: Source) -> bytes:
 
 
 def _parsed(source: Source) -> Json:
-    document = parse_yaml(_start_of(source), source.name)
-    if _characters(document) > _MOST_CHARACTERS:
-        raise bad_file(source.name, f"with its aliases written out, it has over {_MOST_CHARACTERS:,} characters")
-    return document
-
-
-def _characters(value: Json) -> int:
-    if isinstance(value, dict | list):
-        return sum(map(_characters, [*value, *value.values()] if isinstance(value, dict) else value))
-    return len(value) if isinstance(value, str) else 1
+    return parse_yaml(_start_of(source), source.name)
 
 
 def merged(base: JsonObject, test: JsonObject) -> JsonObject:
