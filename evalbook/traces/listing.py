@@ -147,10 +147,3 @@ def _listed(project_id: int, traces: Sequence[Trace]) -> list[ListedTrace]:
         for trace in traces
         if trace.id in heads
     ]
-
-
-def matching_traces(traces: Sequence[Trace], wanted: TraceFilter) -> list[Trace]:
-    """Those of these traces that the filter lets through, in their order."""
-    query = select(Trace.id).where(Trace.id.in_([trace.id for trace in traces]), *wanted.times(), *wanted.conditions())
-    ids = set(db.session.scalars(query))
-    return [trace for trace in traces if trace.id in ids]
