@@ -1,4 +1,4 @@
-"""A gate with a trivial command, from CodeBook's request to its callback: idle, and during a large evaluation."""
+"""A gate with a trivial command, from CodeBook's request to its callback: idle, and during a large experiment."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -8,6 +8,7 @@ from statistics import median
 from benchmarks.support.measure import Figure, serving, timed
 from benchmarks.support.workload import CHECKS, Workload
 from tests.support.api import Api
+from tests.support.experiments import experiment_body, with_outputs
 from tests.support.peer import CodeBook
 from tests.support.runner import Repository, Runner, command
 
@@ -37,12 +38,14 @@ def run(folder: Path, rows: int) -> Iterator[Figure]:
             yield Figure("first gate, cold cache", gate(), "s")
             yield Figure("gate on a warm cache", median(gate() for _ in range(_GATES)), "s", 1)
 
-            large = api.start(large_suite, {row["id"]: row["output"] for row in workload.rows})
+            outputs = {row["id"]: row["output"] for row in workload.rows}
+            large = api.post("experiments", experiment_body(large_suite, with_outputs(A=outputs, B=outputs)))
             during = []
-            while not api.get(f"evaluations/{large['id']}")["verdict"]:
+            while api.get(f"experiments/{large['id']}")["status"] in ("queued", "running"):
                 during.append(gate())
-            assert during, "The large evaluation ended before a gate could start. Use more rows."
-            workload.require_right(api.report(large))
-            yield Figure("gate during the evaluation", median(during), "s", 3)
+            assert during, "The large experiment ended before a gate could start. Use more rows."
+            for variant in large["variants"]:
+                workload.require_right(api.report({"id": variant["evaluation_id"]}))
+            yield Figure("gate during the experiment", median(during), "s", 3)
             yield Figure("slowest gate during it", max(during), "s", 3)
         codebook.unlink()
