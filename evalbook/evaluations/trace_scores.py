@@ -12,7 +12,7 @@ from evalbook.platform.bulk import fetch_rows
 from evalbook.platform.database import db
 from evalbook.rules.values import decode
 from evalbook.suites.models import Suite
-from evalbook.traces.models import Trace
+from evalbook.traces.models import Trace, TraceStore
 
 
 class CheckScore(NamedTuple):
@@ -49,15 +49,17 @@ def latest_scores(project_id: int, traces: Sequence[Trace]) -> dict[str, list[Su
 
 def _latest_cases(project_id: int, traces: Sequence[Trace]) -> dict[int, str]:
     finished = Case.state.in_(OUTCOMES)
-    copies = select(func.max(Case.id), Output.trace_id).join_from(Output, Case).join(Evaluation)
+    copies = select(func.max(Case.id), Output.trace_id, Evaluation.suite_id).join_from(Output, Case).join(Evaluation)
     # The sum keeps SQLite on the index of trace ids, instead of going through the project's cases.
     copies = copies.where(Output.trace_id.in_([trace.trace_id for trace in traces]), finished)
     copies = copies.where(Evaluation.project_id + 0 == project_id).group_by(Output.trace_id, Evaluation.suite_id)
     rows = list(fetch_rows(copies))
-    # An erased output no longer names its trace, but a replay's case still does.
-    if erased := [trace.trace_id for trace in traces if trace.erased_ns is not None]:
+    # An output that retention or a stricter policy erased no longer names its trace, but a replay's case still does.
+    tightened = db.session.scalar(select(TraceStore.tightened_at).filter_by(project_id=project_id))
+    if erased := [trace.trace_id for trace in traces if tightened or trace.erased_ns is not None]:
         replays = select(Evaluation.id).filter_by(project_id=project_id, execution_mode="trace_replay")
-        cases = select(func.max(Case.id), Case.key).join_from(Case, Evaluation).where(Case.evaluation_id.in_(replays))
-        cases = cases.where(Case.kind == "trace", Case.key.in_(erased), finished)
+        cases = select(func.max(Case.id), Case.key, Evaluation.suite_id).join_from(Case, Evaluation)
+        cases = cases.where(Case.evaluation_id.in_(replays), Case.kind == "trace", Case.key.in_(erased), finished)
         rows += fetch_rows(cases.group_by(Case.key, Evaluation.suite_id))
-    return {case_id: trace_id for case_id, trace_id in rows}  # noqa: C416
+    latest = {(trace_id, suite_id): case_id for case_id, trace_id, suite_id in sorted(rows)}
+    return {case_id: trace_id for (trace_id, _), case_id in latest.items()}

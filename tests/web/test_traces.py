@@ -205,8 +205,10 @@ def test_redacted_dropped_and_erased_values_are_said_to_be_so(site, api):
         for page in (shown(site, trace_id), site.text("traces"), span_page):
             assert (said in page, "Mailed" in page) == (True, False)
         assert "It is left out" in site.text("traces/add", trace_id=trace_id)
-    wait_for(lambda: "Mailed" not in json.dumps(api.cases(api.list("evaluations")[0])), "the erasure")
-    assert "✓ quick" in words(shown(site, trace_id))
+        wait_for(lambda: "Mailed" not in json.dumps(api.cases(api.list("evaluations")[0])), "the erasure")
+        assert "✓ quick" in words(shown(site, trace_id))
+    api.evaluate(suite, execution_mode="trace_replay", trace_ids=[trace_id])
+    assert words(shown(site, trace_id)).count(suite["name"]) == 1
 
 
 def test_a_replay_shows_on_the_list_the_trace_and_the_report(site, api):
