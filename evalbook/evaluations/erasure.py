@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, case, select, update
 
 from evalbook.evaluations.models import OUTCOMES, UNFINISHED, Case, CaseResult, Evaluation, Output
 from evalbook.platform.bulk import chunks, execute_many, fetch_rows
+from evalbook.platform.compaction import note_erasure
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.platform.hooks import call_hooks
 from evalbook.rules.values import encode
@@ -52,7 +53,7 @@ def erase_expired_bodies() -> None:
         with transaction():
             call_hooks("bodies_erased", project_id, trace_ids)
         done.append((project_id, [trace_id for trace_id in trace_ids if trace_id not in in_use], due_ns))
-    if done and retention.empty_write_ahead_log():
+    if done and note_erasure():
         for finished in done:
             retention.finish_copies(*finished)
 

@@ -8,11 +8,11 @@ from evalbook.evaluations.models import Evaluation, Lease
 from evalbook.operations.schema import tables_in
 from evalbook.peers.models import PeerLink
 from evalbook.platform.bulk import delete_in_chunks
+from evalbook.platform.compaction import note_erasure
 from evalbook.platform.database import changed_rows, db, lock, transaction
 from evalbook.platform.queue import enqueue
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.times import now
-from evalbook.traces.retention import empty_write_ahead_log
 from evalbook.verification.models import Runner
 
 
@@ -55,7 +55,7 @@ def purge_project(project_id: int) -> None:
                 with transaction():
                     changed_rows(update(table).where(owned).values({key.parent: None}))
         delete_in_chunks(table, owned)
-    empty_write_ahead_log()
+    note_erasure()
 
 
 def rows_of_project(table: Table, project_id: int) -> ColumnElement[bool] | None:

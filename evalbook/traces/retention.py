@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import BigInteger, ColumnElement, cast, select, update
 
 from evalbook.platform.bulk import chunks, execute_many, fetch_rows
-from evalbook.platform.database import changed_rows, db, is_sqlite, transaction
+from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.rules.values import decode, encode
 from evalbook.traces.models import SpanRow, Trace, TraceStore
 from evalbook.traces.policy import DAY_NS, lock_store, policy_of
@@ -91,17 +91,3 @@ def expired_among(project_id: int, trace_ids: Sequence[str]) -> set[str]:
 
 def _named(project_id: int, trace_ids: Sequence[str]) -> ColumnElement[bool]:
     return (Trace.project_id == project_id) & Trace.trace_id.in_(trace_ids)
-
-
-def empty_write_ahead_log() -> bool:
-    """SQLite's log holds earlier states of the erased rows. False if a reader kept it from being emptied."""
-    if not is_sqlite():
-        return True
-    with db.engine.connect() as connection:
-        # Writers wait while this does, so it must not wait for long.
-        patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar()
-        connection.exec_driver_sql("PRAGMA busy_timeout=500")
-        try:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={patience}")

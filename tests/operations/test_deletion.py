@@ -50,8 +50,7 @@ def test_deleting_a_project_leaves_nothing_of_it_and_all_of_its_neighbour(start_
     assert "forgotten words" not in str(left)
     assert "project.deleted" in [entry["action"] for entry in left.pop("audit_entries")]
     assert "a name" not in str(left)
-    # Of over 10,000. SQLite may leave a fragment in the unused part of a page.
-    wait_for(lambda: times_in_files(server, "forgotten words") < 300, "the files to be overwritten", 20)
+    wait_for(lambda: not times_in_files(server, "forgotten words"), "the files to be overwritten")
     assert verify(kept, kept.bundle(kept_gate)).cases == 2
     assert site.post("settings/project/delete", {"confirmation": "Support bot"}).status_code == 409
 

@@ -6,10 +6,13 @@ import threading
 
 import requests
 
+from evalbook.platform.database import db
 from evalbook.traces.ingest import ingest_spans
 from evalbook.traces.otlp import spans_from_json
+from tests.support.api import Api
 from tests.support.bundles import verify
 from tests.support.fake_endpoints import completion
+from tests.support.installation import times_in_files
 from tests.support.online import JUDGE, POLITE, PRICED, create_rule, results, send_complete, settled
 from tests.support.runner import command
 from tests.support.server import wait_for
@@ -24,6 +27,26 @@ def new_secret():
 
 def wait_until_nowhere(api, text):
     wait_for(lambda: not is_kept(api.server, text), "the files to be clean", seconds=30)
+
+
+def test_no_fragment_of_an_erased_body_outlasts_the_rewriting_of_the_database(start_server):
+    server, secret = start_server(database="sqlite"), new_secret()
+    api = Api(server, server.new_project())
+    # Enough rows of mixed sizes that SQLite splits and moves its pages.
+    traces = [root(new_trace_id(), f"{secret} " * (number * 37 % 200 + 1)) for number in range(200)]
+    send(api, *traces)
+    quoting = api.create_suite(checks=[{"id": "answer", "scorer": "regex", "config": {"pattern": "^x"}}])
+    api.evaluate(quoting, execution_mode="trace_replay", trace_ids=[trace["traceId"] for trace in traces])
+    assert times_in_files(server, secret) > 10_000
+
+    set_policy(api, retention_days=0)
+
+    def free_pages():
+        with server.app.app_context():
+            return db.session.connection().exec_driver_sql("PRAGMA freelist_count").scalar()
+
+    wait_for(lambda: not times_in_files(server, secret) and not free_pages(), "the database to be rewritten")
+    assert len(api.list("traces")) == len(traces)
 
 
 def test_a_stricter_policy_cleans_what_is_stored_and_leaves_the_rest(api_on_both):
