@@ -19,7 +19,6 @@ from drill.checks import CANNOT_TELL, Found, leftovers, violations
 from drill.faults import Saboteur
 from drill.installations import INSTALLATIONS, LEASE_SECONDS, KillableRunner
 from drill.load import PATIENCE_SECONDS, Load
-from evalbook.evaluations.models import StagedBatch
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.platform.outbox import Message
 from evalbook.rules.times import now
@@ -106,18 +105,17 @@ def _wait_for_quiet(api: Api) -> None:
 
 @contextmanager
 def _shortened_waits(app: Flask) -> Iterator[None]:
-    """A callback's next attempt and a dead upload's hold are minutes away. The drill brings both nearer."""
+    """A callback's next attempt is minutes away. The drill brings it nearer."""
     ended = Event()
 
     def shorten() -> None:
         while not ended.wait(0.5):
             soon = now() + timedelta(seconds=LEASE_SECONDS)
-            for timer in (Message.due_at, StagedBatch.expires_at):
-                with suppress(DBAPIError), app.app_context():
-                    if db.session.scalar(select(timer).where(timer > soon).limit(1)):
-                        with transaction():
-                            nearer = now() + timedelta(seconds=LEASE_SECONDS)
-                            changed_rows(update(timer.class_).where(timer > nearer).values({timer: nearer}))
+            with suppress(DBAPIError), app.app_context():
+                if db.session.scalar(select(Message.id).where(Message.due_at > soon).limit(1)):
+                    with transaction():
+                        nearer = now() + timedelta(seconds=LEASE_SECONDS)
+                        changed_rows(update(Message).where(Message.due_at > nearer).values(due_at=nearer))
 
     thread = Thread(target=shorten, daemon=True)
     thread.start()

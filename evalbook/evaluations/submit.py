@@ -1,13 +1,18 @@
 """Storing submitted outputs. A batch counts in full or not at all, however many transactions it takes."""
 
+import threading
 import time
 from array import array
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
+from flask import current_app
+from flask.ctx import AppContext
 from sqlalchemy import delete, select, update
+from sqlalchemy.exc import SQLAlchemyError
 
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.batches import OutputBatch, SubmittedOutput
@@ -17,6 +22,7 @@ from evalbook.evaluations.read import OUTPUT_VALUES
 from evalbook.evaluations.trace_prices import project_prices
 from evalbook.platform.bulk import CHUNK_ROWS, delete_in_chunks, fetch_rows, insert_if_absent, insert_rows
 from evalbook.platform.database import changed_rows, db, lock, transaction
+from evalbook.platform.settings import current_settings
 from evalbook.rules.evidence import StoredOutput
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now
@@ -25,7 +31,10 @@ from evalbook.traces.policy import policy_of
 from evalbook.traces.release import ERASED, trace_output, withheld
 from evalbook.traces.retention import expired_among
 
-_STAGED_LIFE = timedelta(seconds=45)
+_STAGED_LEASES = 2
+_LONGEST_WAIT = timedelta(seconds=90)
+# The expiry of a batch that is being removed, and so can never be renewed.
+_DISCARDED = datetime(2000, 1, 1, tzinfo=UTC)
 _COLUMNS = ("case_id", "batch_id", "execution_mode", "trace_id", *StoredOutput._fields)
 # The fields of StoredOutput that follow a submitted output's own.
 _AS_REPORTED = StoredOutput()[5:]
@@ -37,8 +46,7 @@ def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, 
     if evaluation.execution_mode != "existing_outputs":
         message = f"Outputs can be submitted only in existing_outputs, not in {evaluation.execution_mode}."
         raise Refusal("EXECUTION_MODE_MISMATCH", message)
-    staged_id = _wait_for_turn(evaluation.id)
-    try:
+    with _staged(evaluation.id) as staged_id:
         case_ids = array("q")
         for chunk in batch.joined(evaluation.suite_version.dataset_version):
             rows = _new_rows(evaluation, batch, chunk, staged_id)
@@ -54,9 +62,6 @@ def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, 
             changed_rows(delete(StagedBatch).filter_by(id=staged_id))
             evaluation.accepts_outputs = evaluation.accepts_outputs and more
             evaluation.notes = list(dict.fromkeys([*evaluation.notes, *batch.notes]))
-    except BaseException:
-        discard_batch(staged_id)
-        raise
     # Once no more can come every waiting case is due. Until then, these ones can be scored early.
     for first in range(0, len(case_ids) if more else 0, CHUNK_ROWS):
         arrived = Case.id.in_(case_ids[first : first + CHUNK_ROWS].tolist())
@@ -66,22 +71,50 @@ def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, 
         enqueue_evaluation(evaluation)
 
 
+@contextmanager
+def _staged(evaluation_id: int) -> Iterator[int]:
+    """A batch that is held for as long as this process lives, and discarded if the block fails."""
+    staged_id, left = _wait_for_turn(evaluation_id), threading.Event()
+    try:
+        threading.Thread(target=_keep, args=[current_app.app_context(), staged_id, left], daemon=True).start()
+        yield staged_id
+    except BaseException:
+        discard_batch(staged_id, only_if_expired=False)
+        raise
+    finally:
+        left.set()
+
+
+def _keep(context: AppContext, staged_id: int, left: threading.Event) -> None:
+    with context, suppress(Refusal):
+        while not left.wait(current_settings().lease_seconds / 2):
+            # The batch's own writes meet the same trouble, and report it.
+            with suppress(SQLAlchemyError), transaction():
+                _hold(staged_id)
+
+
+def _expiry() -> datetime:
+    return now() + timedelta(seconds=_STAGED_LEASES * current_settings().lease_seconds)
+
+
 def _wait_for_turn(evaluation_id: int) -> int:
     """One batch at a time for an evaluation, so that each is checked against all before it."""
-    staged = select(StagedBatch.id).filter_by(evaluation_id=evaluation_id)
-    give_up_at = now() + 2 * _STAGED_LIFE
+    staged = select(StagedBatch.id, StagedBatch.expires_at).filter_by(evaluation_id=evaluation_id)
+    give_up_at = now() + _LONGEST_WAIT
     while now() < give_up_at:
-        if not db.session.scalar(staged):
+        if not (earlier := db.session.execute(staged).first()):
             with transaction():
-                if insert_if_absent(StagedBatch, evaluation_id=evaluation_id, expires_at=now() + _STAGED_LIFE):
+                if insert_if_absent(StagedBatch, evaluation_id=evaluation_id, expires_at=_expiry()):
                     return db.session.scalars(staged).one()
+        elif earlier.expires_at < now():
+            discard_batch(earlier.id)
         time.sleep(0.02)
     raise Refusal("BUSY", "Another batch for this evaluation is still being stored. Send this again.", status=409)
 
 
 def _hold(staged_id: int) -> None:
-    alive = update(StagedBatch).filter_by(id=staged_id).where(StagedBatch.expires_at > now())
-    if not changed_rows(alive.values(expires_at=now() + _STAGED_LIFE)):
+    alive = update(StagedBatch).filter_by(id=staged_id).where(StagedBatch.expires_at > _DISCARDED)
+    if not changed_rows(alive.values(expires_at=_expiry())):
         raise Refusal("BATCH_ABANDONED", "Storing this batch stalled and was given up. Send it again.", status=409)
 
 
@@ -158,9 +191,11 @@ def _why_unknown(evaluation: Evaluation, row: SubmittedOutput) -> str:
     return f"the suite's checks have no example with the id {excerpt(row.key)}"
 
 
-def discard_batch(staged_id: int) -> None:
+def discard_batch(staged_id: int, *, only_if_expired: bool = True) -> None:
+    doomed = update(StagedBatch).filter_by(id=staged_id).values(expires_at=_DISCARDED)
     with transaction():
-        doomed = update(StagedBatch).filter_by(id=staged_id).values(expires_at=now() - _STAGED_LIFE)
+        if only_if_expired:
+            doomed = doomed.where(StagedBatch.expires_at < now())
         evaluation_id = db.session.scalar(doomed.returning(StagedBatch.evaluation_id))
     if evaluation_id:
         cases = select(Case.id).filter_by(evaluation_id=evaluation_id)

@@ -108,5 +108,7 @@ def delete_in_chunks(model: type[Model] | Table, *conditions: ColumnElement[bool
     doomed = select(*key).where(*conditions).limit(CHUNK_ROWS)
     while True:
         with transaction():
-            if changed_rows(delete(model).where(tuple_(*key).in_(doomed))) < CHUNK_ROWS:
+            deleted = changed_rows(delete(model).where(tuple_(*key).in_(doomed)))
+            # A short chunk does not prove the end: on PostgreSQL, a rival may have taken the same rows first.
+            if deleted < CHUNK_ROWS and not db.session.execute(doomed.limit(1)).first():
                 return
