@@ -1,5 +1,7 @@
 """Putting the application together."""
 
+import re
+
 from flask import Flask, Response
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
@@ -12,10 +14,11 @@ from evalbook.platform.errors import as_refusal
 from evalbook.platform.logs import install_request_ids
 from evalbook.platform.proxy import install_proxy_support
 from evalbook.platform.serving import IdConverter, json_response
-from evalbook.platform.settings import Settings
+from evalbook.platform.settings import ASSETS, Settings
 
 # Routes that read a large body raise this for their own request, once they know who is sending it.
 _DEFAULT_BODY_BYTES = 2_000_000
+_TEMPLATE_NAME = re.compile(r'(?:extends|import|include|from) "([^"]+\.html)"|slot\("([^"]+)"\)')
 
 
 def create_api_app(settings: Settings) -> Flask:
@@ -44,6 +47,21 @@ def create_app(settings: Settings | None = None) -> Flask:
         return refusal_page(refusal) if is_page_request() else refusal_response(refusal)
 
     return app
+
+
+def warm_up(app: Flask) -> None:
+    """Before the fork, so that no web process does this for its first report, and all share the result."""
+    from evalbook.reports.difference import first_difference
+    from evalbook.web.filters import slot
+
+    # Only what that page names: compiling every template would slow the start.
+    names = ["reports/cases.html"]
+    for name in names:
+        app.jinja_env.get_template(name)
+        for named, folder in _TEMPLATE_NAME.findall((ASSETS / "templates" / name).read_text()):
+            names += (found for found in (slot(folder) if folder else [named]) if found not in names)
+    # It loads its library when first called.
+    first_difference("", "")
 
 
 def healthz() -> Response:

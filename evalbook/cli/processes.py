@@ -19,7 +19,7 @@ from sqlalchemy.orm import configure_mappers
 
 from evalbook.accounts.invitations import invite_first_admin
 from evalbook.accounts.projects import DEFAULT_PROJECT, ensure_project, has_projects
-from evalbook.application import create_app
+from evalbook.application import create_app, warm_up
 from evalbook.demo import add_demo, reserve_demo_project
 from evalbook.platform import queue
 from evalbook.platform.database import db
@@ -81,6 +81,7 @@ def run_processes(
         db.session.close()
         db.engine.dispose()
     if listener:
+        warm_up(app)
         supervisor.start(Child("web", lambda: _Gunicorn(app, listener).run()))
     if workers:
         supervisor.start(Child("sweeper", partial(_within, app, _sweep)))

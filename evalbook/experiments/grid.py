@@ -10,7 +10,8 @@ from evalbook.evaluations.models import Case, CaseResult, Evaluation
 from evalbook.evaluations.read import LoadedCase, load_cases
 from evalbook.platform.bulk import fetch_rows, stream_rows
 from evalbook.platform.paging import Page
-from evalbook.reports.comparison import ChangedExample, page_changes
+from evalbook.reports.comparison import page_changes
+from evalbook.reports.sides import ChangedExample
 from evalbook.rules.comparisons import BY_PREFERENCE
 from evalbook.rules.evidence import Result
 from evalbook.rules.values import JsonObject

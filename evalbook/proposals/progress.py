@@ -14,7 +14,7 @@ from evalbook.platform.database import db, transaction
 from evalbook.proposals.clusters import select_history
 from evalbook.proposals.models import Proposal, ProposalUpdate
 from evalbook.proposals.trends import results_of
-from evalbook.reports.comparison import fingerprints_of
+from evalbook.reports.sides import fingerprints_of
 from evalbook.rules.digests import digest_of
 from evalbook.rules.values import Json, as_text, encode
 

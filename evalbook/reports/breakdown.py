@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, and_, select
 from evalbook.datasets.models import Example
 from evalbook.evaluations.models import Case, CaseResult, Evaluation
 from evalbook.platform.bulk import stream_rows
+from evalbook.reports.counts import answer_or_ask
 from evalbook.rules.refusal import invalid_field, suggest
 from evalbook.rules.values import Json, as_text, decode, visible
 from evalbook.scorers.checks import Check
@@ -76,8 +77,24 @@ def label_reader(evaluation: Evaluation, field_label: str) -> Callable[[str | No
     return labels_of
 
 
-def break_down(evaluation: Evaluation, check: Check, field_label: str, *, whole: bool) -> list[Group]:
-    """Of the whole report, or its FIRST_CASES. Lowest rate first; undecided results stay in the denominator."""
+def break_down(evaluation: Evaluation, check: Check, field_label: str) -> tuple[list[Group], bool]:
+    """The groups, and whether they are of the whole report. While a job counts that, they are of its FIRST_CASES."""
+    if evaluation.total <= FIRST_CASES:
+        return _groups(evaluation, check, field_label, whole=True), True
+    # An unknown field is refused before a job is asked.
+    label_reader(evaluation, field_label)
+    if (kept := answer_or_ask(evaluation, ["breakdown", check.id, field_label])) is None:
+        return _groups(evaluation, check, field_label, whole=False), False
+    return [Group(**group | {"counts": Counter(group["counts"])}) for group in kept], True
+
+
+def count_groups(evaluation: Evaluation, check_id: str, field_label: str) -> Json:
+    check = next(check for check in evaluation.suite_version.checks if check.id == check_id)
+    return [vars(group) for group in _groups(evaluation, check, field_label, whole=True)]
+
+
+def _groups(evaluation: Evaluation, check: Check, field_label: str, *, whole: bool) -> list[Group]:
+    """Lowest rate first. Undecided results stay in the denominator."""
     labels_of, confidence = label_reader(evaluation, field_label), check.confidence or DEFAULT_CONFIDENCE
     status = select(CaseResult.status).where(CaseResult.case_id == Case.id, CaseResult.check_id == check.id)
     query = (

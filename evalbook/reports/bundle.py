@@ -16,9 +16,9 @@ from evalbook.evaluations.read import (
     stream_evidence,
 )
 from evalbook.platform.bulk import stream_rows
-from evalbook.reports.comparison import own_sides
 from evalbook.reports.models import Report
 from evalbook.reports.read import describe_report
+from evalbook.reports.sides import own_sides
 from evalbook.rules import bundle
 from evalbook.rules.evidence import bodies_line, evidence_line, example_line
 from evalbook.scorers.pairing import baseline_line

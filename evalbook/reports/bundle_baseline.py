@@ -13,7 +13,7 @@ from evalbook.evaluations.baseline_models import BundledBaseline, BundledExample
 from evalbook.files.table import Source
 from evalbook.platform.bulk import chunks, insert_if_absent, insert_rows
 from evalbook.platform.database import db, transaction
-from evalbook.reports.comparison import describe_compared
+from evalbook.reports.sides import describe_compared
 from evalbook.reports.verify import NotIntact, read_evidence, verify_bundle
 from evalbook.rules import bundle
 from evalbook.rules.refusal import Refusal

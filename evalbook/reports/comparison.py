@@ -1,206 +1,20 @@
 """Comparing two finished evaluations of a suite, example by example, in flat memory."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from itertools import islice
 
-from sqlalchemy import ColumnElement, Row, Select, and_, select
-from sqlalchemy.orm import aliased
-
-from evalbook.datasets.models import Example
-from evalbook.evaluations.baseline_models import BundledBaseline, BundledExample
-from evalbook.evaluations.models import Case, Evaluation
-from evalbook.evaluations.read import load_results
-from evalbook.platform.bulk import fetch_rows, stream_rows
-from evalbook.platform.database import db
+from evalbook.evaluations.models import Evaluation
 from evalbook.platform.paging import Page
 from evalbook.reports.read import report_of
+from evalbook.reports.sides import ChangedExample, Sides, fingerprints_of, own_sides
 from evalbook.rules.comparisons import adjust_for_variants
-from evalbook.rules.evidence import CaseEvidence
-from evalbook.rules.refusal import Refusal, invalid_field, not_found
+from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject
-from evalbook.scorers.builtin.judge import compares_with_baseline
-from evalbook.scorers.checks import fingerprints
 from evalbook.scorers.comparison import CheckComparison
-from evalbook.scorers.pairing import (
-    ExampleEvidence,
-    by_example,
-    change_of,
-    content_digest,
-    paired,
-    preference_of,
-    read_baseline_line,
-)
-
-_Rows = Sequence[Row[*tuple[Any, ...]]]
-_Other = aliased(Case)
+from evalbook.scorers.pairing import by_example, paired
 
 
-class ChangedExample(NamedTuple):
-    """`change` is one of CHANGES. The ids are those of each side's cases, by repeat, for `load_cases`."""
-
-    kind: str
-    key: str
-    change: str
-    baseline_case_ids: list[int]
-    case_ids: list[int]
-
-
-_Found = dict[tuple[str, str], tuple[ExampleEvidence | None, list[int]]]
-
-
-class _RunSide(ABC):
-    """Reads an evaluation and its baseline in the order that pairing needs."""
-
-    def __init__(self, run: Evaluation, baseline_dataset_digest: str | None, baseline_repeats: int) -> None:
-        self.run, self._most_repeats = run, max(baseline_repeats, run.repeats)
-        dataset = run.suite_version.dataset_version
-        # Within one dataset an id has one content, so the examples need not be read.
-        self.reads_content = (dataset and dataset.digest) != baseline_dataset_digest
-
-    @abstractmethod
-    def describe_baseline(self) -> JsonObject:
-        """What a signed report says of it."""
-
-    @abstractmethod
-    def _shared(self, firsts: _Rows) -> _Found:
-        """The baseline's side of these examples, in their order."""
-
-    @abstractmethod
-    def _removed(self) -> Iterator[ExampleEvidence]:
-        """The examples that only the baseline has."""
-
-    def run_cases(self) -> Iterator[CaseEvidence]:
-        for rows in stream_rows(self._select(self.run), Case.id):
-            yield from _evidence(rows)
-
-    def baseline_examples(self) -> Iterator[ExampleEvidence]:
-        for firsts in self._first_cases(self.run):
-            yield from (example for example, _ in self._shared(firsts).values() if example)
-        yield from self._removed()
-
-    def changes(self, check_id: str, side: Evaluation, after: int, *, judged: bool = False) -> Iterator[ChangedExample]:
-        """In the order of one side's cases. If the run was `judged` against this baseline, a pairwise judge decides."""
-        check = next((check for check in self.run.suite_version.checks if check.id == check_id), None)
-        if check is None:
-            raise not_found("check")
-        for firsts in self._first_cases(side, after):
-            old, new = self._shared(firsts), _by_key(self._rows_of(self.run, firsts))
-            for _, kind, key in firsts:
-                (before, old_ids), (now, new_ids) = (found.get((kind, key), (None, [])) for found in (old, new))
-                preferences = now and judged and compares_with_baseline(check) and now.results.get(check.id)
-                if change := preference_of(check, preferences) if preferences else change_of(check, before, now):
-                    yield ChangedExample(kind, key, change, old_ids, new_ids)
-
-    def _first_cases(self, side: Evaluation, after: int = 0) -> Iterator[_Rows]:
-        firsts = select(Case.id, Case.kind, Case.key).filter_by(evaluation_id=side.id, repeat=1)
-        return stream_rows(firsts.where(Case.id > after), Case.id, page_rows=max(1, 1_000 // self._most_repeats))
-
-    def _select(self, side: Evaluation) -> Select[*tuple[Any, ...]]:
-        query: Select[*tuple[Any, ...]] = select(Case.id, Case.kind, Case.key, Case.repeat, Case.bodies_digest)
-        query = query.where(Case.evaluation_id == side.id)
-        if not self.reads_content:
-            return query
-        pinned = and_(Example.version_id == side.suite_version.dataset_version_id, Example.position == Case.position)
-        content = (Example.input_json, Example.expected_json, Example.checks_json)
-        return query.add_columns(*content).outerjoin_from(Case, Example, pinned)
-
-    def _rows_of(self, side: Evaluation, firsts: _Rows) -> _Rows:
-        """One side's cases of these examples, in their order."""
-        place = {(kind, key): index for index, (_, kind, key) in enumerate(firsts)}
-        kinds, keys = ({example[part] for example in place} for part in (0, 1))
-        rows = fetch_rows(self._select(side).where(Case.kind.in_(kinds), Case.key.in_(keys)))
-        return sorted((row for row in rows if row[1:3] in place), key=lambda row: (place[row[1], row[2]], row[3]))
-
-
-class Sides(_RunSide):
-    """Two evaluations of this database."""
-
-    def __init__(self, baseline: Evaluation, run: Evaluation) -> None:
-        dataset = baseline.suite_version.dataset_version
-        super().__init__(run, dataset.digest if dataset else None, baseline.repeats)
-        self.baseline = baseline
-
-    def describe_baseline(self) -> JsonObject:
-        return describe_baseline(self.baseline)
-
-    def _shared(self, firsts: _Rows) -> _Found:
-        return _by_key(self._rows_of(self.baseline, firsts))
-
-    def _removed(self) -> Iterator[ExampleEvidence]:
-        pages = stream_rows(self._select(self.baseline).where(~_has_example(self.run, Case)), Case.id)
-        return by_example(case for rows in pages for case in _evidence(rows))
-
-
-class _BundledSides(_RunSide):
-    """The baseline came as a bundle, so it has no cases here."""
-
-    def __init__(self, baseline: BundledBaseline, run: Evaluation) -> None:
-        self._description: JsonObject = baseline.description
-        dataset = self._description["dataset"]
-        super().__init__(run, dataset and dataset["digest"], self._description["repeats"])
-        self._lines = select(BundledExample.position, BundledExample.line).filter_by(baseline_id=baseline.id)
-
-    def describe_baseline(self) -> JsonObject:
-        return self._description
-
-    def _shared(self, firsts: _Rows) -> _Found:
-        rows = fetch_rows(self._lines.where(BundledExample.key.in_({key for *_, key in firsts})))
-        found = {example[:2]: example for example in self._examples(rows)}
-        return {(kind, key): (found.get((kind, key)), []) for _, kind, key in firsts}
-
-    def _removed(self) -> Iterator[ExampleEvidence]:
-        for rows in stream_rows(self._lines.where(~_has_example(self.run, BundledExample)), BundledExample.position):
-            yield from self._examples(rows)
-
-    def _examples(self, rows: _Rows) -> Iterator[ExampleEvidence]:
-        examples = (read_baseline_line(line) for _, line in rows)
-        return examples if self.reads_content else (example._replace(content="") for example in examples)
-
-
-def own_sides(run: Evaluation) -> _RunSide | None:
-    """With the baseline that it was admitted with. After an early ending, that may still be running."""
-    if bundled_id := run.settings.get("bundled_baseline_id"):
-        return _BundledSides(db.session.get_one(BundledBaseline, bundled_id), run)
-    return Sides(run.baseline, run) if run.baseline and run.baseline.is_finished else None
-
-
-def _has_example(run: Evaluation, of: type[Case | BundledExample]) -> ColumnElement[bool]:
-    return (
-        select(_Other.id).where(_Other.evaluation_id == run.id, _Other.kind == of.kind, _Other.key == of.key).exists()
-    )
-
-
-def _evidence(rows: _Rows) -> Iterator[CaseEvidence]:
-    results = load_results([row[0] for row in rows])
-    for case_id, kind, key, repeat, bodies_digest, *content in rows:
-        digest = content_digest(*content) if content and kind == "example" else ""
-        yield CaseEvidence(kind, key, repeat, bodies_digest, results[case_id], digest)
-
-
-def _by_key(rows: _Rows) -> _Found:
-    ids = ([row[0] for row in group] for _, group in groupby(rows, key=lambda row: row[1:3]))
-    return {example[:2]: (example, own) for example, own in zip(by_example(_evidence(rows)), ids, strict=True)}
-
-
-def fingerprints_of(evaluation: Evaluation) -> dict[str, str]:
-    """Those of a finished evaluation's checks, with the scorer versions that it ran on."""
-    return fingerprints(evaluation.suite_version.checks, report_of(evaluation).body["scorers"])
-
-
-def describe_baseline(baseline: Evaluation) -> JsonObject:
-    """What a signed report says of its baseline."""
-    report = report_of(baseline)
-    return describe_compared(report.body, report.digest, fingerprints_of(baseline), label=baseline.label)
-
-
-def describe_compared(body: JsonObject, digest: str, checks: dict[str, str], *, label: str | None) -> JsonObject:
-    copied = ("evaluation_id", "mode", "execution_mode", "subject_digest", "suite", "dataset", "repeats", "verdict")
-    return {name: body[name] for name in copied} | {"label": label, "report_digest": digest, "checks": checks}
-
-
-def _comparable(baseline: Evaluation, run: Evaluation) -> Sides:
+def require_comparable(baseline: Evaluation, run: Evaluation) -> Sides:
     if baseline.suite_id != run.suite_id:
         raise invalid_field("baseline", f"Evaluation {baseline.id} is of another suite.", "BASELINE_NOT_COMPARABLE")
     for side in (baseline, run):
@@ -210,14 +24,15 @@ def _comparable(baseline: Evaluation, run: Evaluation) -> Sides:
 
 def compare_evaluations(baseline: Evaluation, run: Evaluation) -> list[JsonObject]:
     """A comparison for each check of `run`. Where its report has them, they are not worked out again."""
-    sides, body = _comparable(baseline, run), report_of(run).body
+    sides, body = require_comparable(baseline, run), report_of(run).body
     if body.get("baseline") and run.baseline_id == baseline.id:
         return [check["comparison"] for check in body["checks"]]
     before, after = fingerprints_of(baseline), fingerprints_of(run)
     comparisons = [CheckComparison(check, before, after) for check in run.suite_version.checks]
-    for pair in paired(sides.baseline_examples(), by_example(sides.run_cases())):
+    for pair in paired(sides.baseline_examples(mapping=True), by_example(sides.run_cases())):
         for comparison in comparisons:
             comparison.add(*pair)
+    sides.keep_changes()
     return [comparison.summary() for comparison in comparisons]
 
 
@@ -237,8 +52,7 @@ def page_changes(
     limit: int = 50,
 ) -> Page[ChangedExample]:
     """The examples with one of CHANGES. With none, all that `run` has, and so not the removed ones."""
-    found = _comparable(baseline, run).changes(check_id, baseline if change == "removed" else run, after or 0)
-    return _page(found, change, limit)
+    return _page(require_comparable(baseline, run).changes(check_id, change, after or 0), change, limit)
 
 
 def page_own_changes(
@@ -247,12 +61,11 @@ def page_own_changes(
     """The examples of `run` with this change since the baseline of its report."""
     if not (report_of(run).body.get("baseline") and (sides := own_sides(run))):
         raise Refusal("NO_BASELINE", "This evaluation was not compared with a baseline.", status=409)
-    return _page(sides.changes(check, run, after or 0, judged=True), change, limit)
+    return _page(sides.changes(check, change, after or 0, judged=True), change, limit)
 
 
 def _page(found: Iterator[ChangedExample], change: str | None, limit: int) -> Page[ChangedExample]:
-    wanted = (one for one in found if (one.change == change if change else one.change != "removed"))
-    items = list(islice(wanted, limit + 1))
+    items = list(islice(found, limit + 1))
     if len(items) <= limit:
         return Page(items, None)
     last = items[limit - 1]

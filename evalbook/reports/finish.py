@@ -13,8 +13,8 @@ from evalbook.evaluations.read import stream_evidence
 from evalbook.platform.bulk import insert_if_absent
 from evalbook.platform.database import add, changed_rows, db, lock
 from evalbook.platform.hooks import call_hooks
-from evalbook.reports.comparison import own_sides
 from evalbook.reports.models import Gate, Report
+from evalbook.reports.sides import RunSide, own_sides
 from evalbook.reports.signing import private_signing_key
 from evalbook.rules.digests import LineDigest, canonical, digest_of
 from evalbook.rules.evidence import evidence_line
@@ -34,7 +34,8 @@ def finish_if_complete(lease_id: int, evaluation: Evaluation) -> None:
     if not is_ready_to_finish(evaluation) or not _become_finisher(lease_id, evaluation):
         return
     # Results never change, so this long read needs no lock.
-    checks, evidence_digest, baseline = _sum_up(evaluation)
+    sides = own_sides(evaluation)
+    checks, evidence_digest, baseline = _sum_up(evaluation, sides)
     key = private_signing_key()
     with fenced(lease_id):
         # A cancel may have come meanwhile. Under this lock it is either in the report or too late.
@@ -60,6 +61,8 @@ def finish_if_complete(lease_id: int, evaluation: Evaluation) -> None:
                 expires_at=expires_at,
             )
         )
+        if sides:
+            sides.keep_changes()
         call_hooks("report_issued", report)
         for dependent in db.session.scalars(select(Evaluation).filter_by(baseline_id=evaluation.id, verdict=None)):
             enqueue_evaluation(dependent)
@@ -74,13 +77,14 @@ def _become_finisher(lease_id: int, evaluation: Evaluation) -> bool:
         return bool(changed_rows(update(Lease).filter_by(id=lease_id).values(finishing=True)))
 
 
-def _sum_up(evaluation: Evaluation) -> tuple[list[JsonObject], str, JsonObject | None]:
+def _sum_up(evaluation: Evaluation, sides: RunSide | None) -> tuple[list[JsonObject], str, JsonObject | None]:
     """The checks, the evidence's digest, and what the report says of the baseline."""
     checks, digest = evaluation.suite_version.checks, LineDigest()
-    if (sides := own_sides(evaluation)) is None:
+    if sides is None:
         return summarize(checks, _digested(stream_evidence(evaluation.id), evidence_line, digest)), digest.value, None
     described, baseline_digest = sides.describe_baseline(), LineDigest()
-    baseline = Baseline(described["checks"], _digested(sides.baseline_examples(), baseline_line, baseline_digest))
+    examples = sides.baseline_examples(mapping=True)
+    baseline = Baseline(described["checks"], _digested(examples, baseline_line, baseline_digest))
     summaries = summarize(checks, _digested(sides.run_cases(), evidence_line, digest), baseline)
     return summaries, digest.value, described | {"digest": baseline_digest.value}
 

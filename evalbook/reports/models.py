@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalbook.accounts.models import InProject
 from evalbook.evaluations.models import Evaluation
-from evalbook.platform.columns import IDS_NEVER_REUSED, CreatedAt, JsonText, Model
+from evalbook.platform.columns import IDS_NEVER_REUSED, CreatedAt, JsonText, Model, RowId
 from evalbook.rules.digests import parse_canonical
 from evalbook.rules.times import now
 from evalbook.rules.values import JsonObject
@@ -66,3 +66,19 @@ class Report(InProject):
         if self.gate and self.gate.current_evaluation_id != self.evaluation_id:
             return "superseded"
         return "expired" if self.expires_at and self.expires_at <= now() else "current"
+
+
+class ReportCount(Model):
+    """The answer to a question that takes a pass over all of a report's cases."""
+
+    __tablename__ = "report_counts"
+    __table_args__ = (UniqueConstraint("evaluation_id", "question"), IDS_NEVER_REUSED)
+
+    id: Mapped[RowId]
+    evaluation_id: Mapped[int] = mapped_column(ForeignKey("evaluations.id"))
+    question: Mapped[str]
+    answer: Mapped[Any | None] = mapped_column(JsonText)
+    # Until then a job is taken to be working it out.
+    claimed_until: Mapped[datetime | None]
+
+    evaluation: Mapped[Evaluation] = relationship()

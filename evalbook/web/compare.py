@@ -1,17 +1,17 @@
 """Comparing any two finished evaluations of a suite."""
 
-from flask import render_template
+from flask import Response, render_template
 from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import get_evaluation
-from evalbook.experiments.compare import compare_two, title_of
+from evalbook.experiments.compare import compare_two_or_ask, title_of
 from evalbook.platform.paging import page_of
 from evalbook.reports.listing import select_listed_evaluations
 from evalbook.rules.validation import StrictSchema, Whole
 from evalbook.web.experiment_results import Side, results_context
 from evalbook.web.forms import load_query, page_after
-from evalbook.web.shell import current_actor, project_blueprint
+from evalbook.web.shell import current_actor, is_htmx, project_blueprint
 
 blueprint = project_blueprint("compare")
 
@@ -30,7 +30,12 @@ def show(evaluation_id: int) -> ResponseReturnValue:
         page = page_of(others, Evaluation.id, after=page_after(), newest_first=True)
         return render_template("experiments/choose_baseline.html", run=run, page=page)
     baseline = get_evaluation(actor, baseline_id)
-    comparisons, figures = compare_two(baseline, run)
+    if (compared := compare_two_or_ask(baseline, run)) is None:
+        return render_template("reports/comparing.html", run=run, baseline=baseline)
+    if is_htmx():
+        # The page that was waiting for this.
+        return Response(headers={"HX-Refresh": "true"})
+    comparisons, figures = compared
     sides = [Side(title_of(side), side, own) for side, own in zip((baseline, run), figures, strict=True)]
     return render_template(
         "experiments/compare.html", run=run, baseline=baseline, **results_context(sides, comparisons)

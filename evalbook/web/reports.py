@@ -90,8 +90,8 @@ def breakdown(evaluation_id: int) -> ResponseReturnValue:
     if check is None:
         raise not_found("check")
     field = request.args.get("field") or names[0]
-    whole = evaluation.total <= FIRST_CASES or "whole" in request.args
-    found = {"groups": break_down(evaluation, check, field, whole=whole), "counted": None if whole else FIRST_CASES}
+    groups, whole = break_down(evaluation, check, field)
+    found = {"groups": groups, "counted": None if whole else FIRST_CASES}
     return _render("breakdown", report, fields=names, checks=list(checks), field=field, check=check, **found)
 
 

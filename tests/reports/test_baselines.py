@@ -7,6 +7,7 @@ import rfc8785
 from evalbook.evaluations.read import get_evaluation
 from evalbook.reports.bundle_baseline import read_bundled_evaluation
 from evalbook.reports.comparison import compare_variants, page_changes
+from evalbook.reports.sides import FEW_CASES
 from evalbook.reports.signing import private_signing_key
 from evalbook.reports.verify import NotIntact
 from evalbook.rules.digests import digest_of
@@ -14,6 +15,9 @@ from evalbook.rules.signatures import sign
 from evalbook.scorers.pairing import baseline_line
 from tests.support.api import EXACT
 from tests.support.bundles import unzip, verify, zip_up
+from tests.support.experiments import examples_listed
+from tests.support.server import wait_for
+from tests.support.site import Site
 
 NO_WORSE = EXACT | {"no_worse_than": {"margin": 0.2}}
 GATE = {"mode": "release_gate", "subject": {"build": 1}}
@@ -69,6 +73,33 @@ def test_examples_pair_by_id_and_content_and_the_rest_are_listed_apart(api_on_bo
         first = page_changes(*sides, "answer", limit=4)
         rest = page_changes(*sides, "answer", after=first.next)
         assert ([one.key for one in (*first.items, *rest.items)], rest.next) == (list(examples), None)
+
+
+def test_a_large_comparison_is_worked_out_once_and_lists_the_same_examples(api_on_both):
+    api, site = api_on_both, Site(api_on_both.server, api_on_both.actor)
+    old = {f"q{n}": "y" for n in range(FEW_CASES // 2 + 1)}
+    new = {"added": "y"} | {key: "z" if key == "q500" else "y" for key in reversed(old) if key not in ("q499", "q7")}
+    broken = [key for key in new if key.endswith("3")]
+
+    def evaluate(outputs, **more):
+        twice = [{"example_id": key, "repeat": n, "output": outputs[key]} for key in outputs for n in (1, 2)]
+        return api.evaluate(suite, twice, repeats=2, **more)["evaluation_id"]
+
+    suite = api.create_suite(old)
+    before = evaluate(old | {"q0": "n"})
+    revise(api, suite, new, [EXACT])
+    after = evaluate(new | dict.fromkeys(broken, "n"), baseline=before)
+
+    assert [one["example_id"] for one in api.list(f"evaluations/{after}/changes", check="answer")] == broken
+    forth = {"broken": broken, "fixed": ["q0"], "edited": ["q500"], "added": ["added"], "removed": ["q7", "q499"]}
+    back = {"fixed": broken[::-1], "broken": ["q0"], "added": ["q7", "q499"], "removed": ["added"]}
+    for run, baseline, changes in ((after, before, forth), (before, after, back)):
+        path = f"reports/{run}/compare?baseline={baseline}"
+        assert "Comparing 2,00" in site.text(path)
+        wait_for(lambda path=path: "Comparing 2,00" not in site.text(path))
+        assert {change: examples_listed(site, path, change=change) for change in changes} == changes
+        (compared,) = api.get(f"evaluations/{run}/comparison", baseline=baseline)["comparisons"]
+        assert (compared["fixed"], compared["broken"]) == (len(changes["fixed"]), len(changes["broken"]))
 
 
 def test_a_dropped_example_or_a_loosened_check_is_no_pass_but_a_new_threshold_is_fine(api):
