@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Hashable
+from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
 from evalbook.rules.limits import MAX_CELL_CHARACTERS, MAX_NESTING
@@ -21,7 +23,7 @@ _TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
 
 def encode(value: Json) -> str:
     """Compact JSON text that every database and UTF-8 file can hold."""
-    text = _encode(value)
+    text = encode_basestring(value) if type(value) is str else _encode(value)
     # A lone surrogate's backslash form is also its JSON escape.
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
@@ -79,6 +81,15 @@ def json_equal(left: Json, right: Json) -> bool:
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(json_equal, left, right))
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def json_key(value: Json) -> Hashable:
+    """The same for values that are `json_equal`, so that one is found among many without trying each."""
+    if isinstance(value, dict):
+        return frozenset(zip(value, map(json_key, value.values()), strict=True))
+    if isinstance(value, list):
+        return tuple(map(json_key, value))
+    return (bool, value) if isinstance(value, bool) else value
 
 
 def excerpt(value: Json, *, around: int = 0, width: int = 80) -> str:

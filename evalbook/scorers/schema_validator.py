@@ -10,7 +10,7 @@ from jsonschema.protocols import Validator
 from marshmallow import ValidationError
 
 from evalbook.rules.refusal import suggest
-from evalbook.rules.values import Json, JsonObject
+from evalbook.rules.values import Json, JsonObject, json_key
 from evalbook.scorers.patterns import compile_pattern
 
 # Keywords that assert nothing, or that the library reads as part of another keyword.
@@ -50,7 +50,14 @@ def _additional_properties(validator: Any, inner: Json, instance: Json, schema: 
             yield from validator.descend(instance[key], inner, path=key)
 
 
-_ON_RE2 = {
+def _unique_items(validator: Any, unique: bool, instance: Json, _schema: JsonObject) -> Errors:
+    """The library's own compares each object with each."""
+    if unique and isinstance(instance, list) and len(set(map(json_key, instance))) < len(instance):
+        yield jsonschema.ValidationError(f"{instance!r} has non-unique elements")
+
+
+_IN_LINEAR_TIME = {
+    "uniqueItems": _unique_items,
     "pattern": _pattern,
     "patternProperties": _pattern_properties,
     "additionalProperties": _additional_properties,
@@ -71,7 +78,7 @@ def build_validator(schema: JsonObject) -> Validator:
         raise ValidationError("This is not a JSON Schema.", "schema") from None
     except ValidationError as error:
         raise ValidationError(error.messages, "schema") from None
-    extended = jsonschema.validators.extend(draft, _ON_RE2)  # type: ignore[no-untyped-call]
+    extended = jsonschema.validators.extend(draft, _IN_LINEAR_TIME)  # type: ignore[no-untyped-call]
     formats = jsonschema.FormatChecker(_FORMATS)
     validator: Validator = extended(plain, registry=referencing.Registry(), format_checker=formats)
     return validator

@@ -1,7 +1,13 @@
+import tracemalloc
+from random import Random
+from unicodedata import normalize
+
 import pytest
 import sacrebleu
 
 from evalbook.rules.evidence import CaseEvidence, Result
+from evalbook.scorers.base import Sample
+from evalbook.scorers.builtin.text import comparable
 from evalbook.scorers.checks import Check
 from evalbook.scorers.tally import summarize
 from tests.support.bundles import verify
@@ -142,3 +148,37 @@ def test_pairwise_facts_give_wins_losses_and_a_sign_test():
     assert check["metrics"]["pairwise"] == pytest.approx(
         {"wins": 6, "losses": 0, "ties": 2, "consistent": 0.75, "p_value": 0.03125}
     )
+
+
+def test_long_awkward_values_are_scored_in_one_pass():
+    """At this size, comparing each part with each other takes minutes."""
+    calls = [{"name": "find", "arguments": {"id": number}} for number in range(15_000)]
+    unique = {"scorer": "json_schema", "config": {"schema": {"uniqueItems": True}}}
+    rows = [
+        ({"scorer": "tool_arguments"}, calls, calls[::-1], "pass"),
+        ({"scorer": "tool_arguments"}, calls[1:], calls[::-1], "fail"),
+        (unique, [*calls, [1], [True], {"a": 0}, {"a": False}], None, "pass"),
+        (unique, [*calls, {"arguments": {"id": 7.0}, "name": "find"}], None, "fail"),
+        ({"scorer": "exact"}, "a" + "\u0301\u0316" * 100_000, "á" + "\u0316" * 100_000 + "\u0301" * 99_999, "pass"),
+        ({"scorer": "contains", "config": {"whole_word": True}}, "a" * 2_000_000, "a" * 1_000_000, "fail"),
+    ]
+    for check, output, expected, status in rows:
+        assert Check({"id": "c"} | check).apply(Sample(output=output, expected=expected)).status == status
+
+
+def test_long_runs_of_marks_and_signs_are_normalised_as_unicode_says():
+    random, characters = Random(1), "\u0301\u0316\u0338\u0344\u0f73\u0f71\u09c7\u09be\u2260\u2000\u0385\udc00😀"
+    for _ in range(200):
+        text = random.choice("e=\u1100") + "".join(random.choices(characters, k=150))
+        assert comparable(text) == normalize("NFC", text)
+
+
+@pytest.mark.parametrize("tokenize", ["13a", "intl", "zh", "char", "none"])
+def test_bleu_keeps_no_text_that_it_has_scored(tokenize):
+    check, output = Check({"id": "c", "scorer": "bleu", "config": {"tokenize": tokenize}}), "word " * 2_000
+    check.apply(Sample(output="a", expected="b"))
+    tracemalloc.start()
+    check.apply(Sample(output=f"{output}.", expected=f"{output}!"))
+    snapshot = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/tokenizers/*")])
+    tracemalloc.stop()
+    assert max((trace.size for trace in snapshot.traces), default=0) < len(output) / 2

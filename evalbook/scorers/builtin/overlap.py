@@ -1,5 +1,6 @@
 """The n-gram and subsequence measures of translation and summarisation, each from 0 to 1."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -85,18 +86,28 @@ class Bleu(_Ngrams):
 
         return BLEU(lowercase=self.ignore_case, tokenize=self.tokenize, effective_order=not corpus)
 
+    def _counts(self, output: str, sample: Sample) -> list[int] | None:
+        counts = super()._counts(output, sample)
+        # Each would keep its last 65,536 texts: gigabytes of long ones, and past their erasure.
+        outer = self._segment.tokenizer
+        for tokenizer in (outer, getattr(outer, "_post_tokenizer", outer)):
+            if hasattr(type(tokenizer).__call__, "cache_clear"):
+                tokenizer.__call__.cache_clear()
+        return counts
+
 
 @scorer("rouge_l", version=1)
 @dataclass(frozen=True)
 class RougeL(Similarity):
     """Scores the longest run of words shared, in order, with the expected text (ROUGE-L F1)."""
 
-    def measure(self, output: str, expected: str) -> float:
+    def measures(self, output: str, references: list[str]) -> Iterator[float]:
         from rapidfuzz.distance import LCSseq
 
         numbers: dict[str, int] = {}
-        got, wanted = ([numbers.setdefault(word, len(numbers)) for word in words(text)] for text in (output, expected))
-        if not got or not wanted:
-            return float(output == expected)
-        require_comparable(got, wanted)
-        return 2 * LCSseq.similarity(got, wanted) / (len(got) + len(wanted))
+        got = [numbers.setdefault(word, len(numbers)) for word in words(output)]
+        for expected in references:
+            wanted = [numbers.get(word, len(numbers)) for word in words(expected)]
+            require_comparable(got, wanted)
+            both = len(got) + len(wanted)
+            yield 2 * LCSseq.similarity(got, wanted) / both if got and wanted else float(output == expected)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from functools import cache
 
@@ -50,14 +50,14 @@ class Similarity(Scorer):
 
     min_score: float = setting(share(), "The lowest score that passes, from 0 to 1.", default=0.8)
 
-    def measure(self, output: str, expected: str) -> float:
+    def measures(self, output: str, references: list[str]) -> Iterator[float]:
         raise NotImplementedError
 
     def score(self, sample: Sample) -> Score:
         references = [comparable(item) for item in references_of(sample)]
         if not references:
             return NO_EXPECTED
-        return self.judge(max(self.measure(comparable(sample.output), reference) for reference in references))
+        return self.judge(max(self.measures(comparable(sample.output), references)))
 
     def judge(self, value: float) -> Score:
         if value >= self.min_score:
@@ -75,14 +75,15 @@ class EditDistance(Similarity):
 
     ignore_case: bool = setting(fields.Boolean(), "Ignore letter case.", default=False)
 
-    def measure(self, output: str, expected: str) -> float:
+    def measures(self, output: str, references: list[str]) -> Iterator[float]:
         from rapidfuzz.distance import Levenshtein
 
-        require_comparable(output, expected)
-        if self.ignore_case:
-            output, expected = output.casefold(), expected.casefold()
-        longest = max(len(output), len(expected), 1)
-        return (longest - Levenshtein.distance(output, expected)) / longest
+        got = output.casefold() if self.ignore_case else output
+        for expected in references:
+            require_comparable(output, expected)
+            wanted = expected.casefold() if self.ignore_case else expected
+            longest = max(len(got), len(wanted), 1)
+            yield (longest - Levenshtein.distance(got, wanted)) / longest
 
 
 @scorer("token_f1", version=1)
@@ -90,8 +91,11 @@ class EditDistance(Similarity):
 class TokenF1(Similarity):
     """Scores the overlap of words with the expected text, whatever their order and letter case."""
 
-    def measure(self, output: str, expected: str) -> float:
-        got, wanted = Counter(words(output)), Counter(words(expected))
-        if not got or not wanted:
-            return float(output == expected)
-        return 2 * (got & wanted).total() / (got.total() + wanted.total())
+    def measures(self, output: str, references: list[str]) -> Iterator[float]:
+        got = Counter(words(output))
+        length = got.total()
+        for expected in references:
+            wanted = Counter(words(expected))
+            yield (
+                2 * (wanted & got).total() / (length + wanted.total()) if got and wanted else float(output == expected)
+            )

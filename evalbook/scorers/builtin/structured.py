@@ -65,21 +65,25 @@ class JsonEqual(_JsonScorer):
             got = read_json(sample.output, allow_fence=self.allow_fence)
         except ValueError as error:
             return Score.unreadable(_not_json(error))
-        return Score.passed() if json_equal(wanted, got) else Score.failed(_difference(wanted, got, "$"))
+        difference = _difference(wanted, got)
+        return Score.passed() if difference is None else Score.failed(f"At ${difference}.")
 
 
-def _difference(wanted: Json, got: Json, path: str) -> str:
-    """The first place where two unequal values differ."""
+def _difference(wanted: Json, got: Json) -> str | None:
+    """The path to the first place where two values differ, and how they do."""
     if isinstance(wanted, dict) and isinstance(got, dict):
         for key in wanted | got:
             if key not in got or key not in wanted:
-                return f"At {path}, the key {excerpt(key)} is {'extra' if key in got else 'absent'}."
-            if not json_equal(wanted[key], got[key]):
-                return _difference(wanted[key], got[key], f"{path}.{key}")
-    if isinstance(wanted, list) and isinstance(got, list) and len(wanted) == len(got):
-        index = next(i for i in range(len(got)) if not json_equal(wanted[i], got[i]))
-        return _difference(wanted[index], got[index], f"{path}[{index}]")
-    return f"At {path}, expected {excerpt(wanted)}, got {excerpt(got)}."
+                return f", the key {excerpt(key)} is {'extra' if key in got else 'absent'}"
+            if inner := _difference(wanted[key], got[key]):
+                return f".{key}{inner}"
+    elif isinstance(wanted, list) and isinstance(got, list) and len(wanted) == len(got):
+        for index, item in enumerate(wanted):
+            if inner := _difference(item, got[index]):
+                return f"[{index}]{inner}"
+    elif not json_equal(wanted, got):
+        return f", expected {excerpt(wanted)}, got {excerpt(got)}"
+    return None
 
 
 @scorer("json_schema", version=1)

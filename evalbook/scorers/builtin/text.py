@@ -3,23 +3,34 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import groupby
 from os.path import commonprefix
 
 from marshmallow import fields
 
 from evalbook.rules.validation import Whole
-from evalbook.rules.values import Json, as_text, excerpt, json_equal, parse
+from evalbook.rules.values import Json, as_text, excerpt, json_equal, json_key, parse
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
 from evalbook.scorers.patterns import compile_pattern, valid_pattern
 from evalbook.scorers.settings import Text, Texts, one_of, require_bounds
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_MAYBE_MANY_MARKS = re.compile(r"[^\x00-\u02ff\w]{100,}")
+_NOT_IN_A_WORD = re.compile(r"\W")
 
 
 def comparable(value: Json, *, ignore_case: bool = False) -> str:
     """A value as text in which an accent has one spelling, however it was typed."""
     text = as_text(value)
-    return unicodedata.normalize("NFC", text.casefold() if ignore_case else text)
+    text = text.casefold() if ignore_case else text
+    return text if text.isascii() else unicodedata.normalize("NFC", _MAYBE_MANY_MARKS.sub(_marks_in_order, text))
+
+
+def _marks_in_order(run: re.Match[str]) -> str:
+    """As normalising leaves them. Python's own sort of them is quadratic, and takes hours over a few megabytes."""
+    parts = "".join(unicodedata.normalize("NFD", character) for character in run[0])
+    stretches = groupby(parts, lambda part: bool(unicodedata.combining(part)))
+    return "".join("".join(sorted(stretch, key=unicodedata.combining)) for _, stretch in stretches)
 
 
 def texts_of(output: Json) -> list[str]:
@@ -27,7 +38,7 @@ def texts_of(output: Json) -> list[str]:
     if isinstance(output, str):
         return [output]
     whole = as_text(output)
-    return [whole, *(parse(string) for string in _JSON_STRING.findall(whole) if "\\" in string)]
+    return [whole, *(parse(string) for string in dict.fromkeys(_JSON_STRING.findall(whole)) if "\\" in string)]
 
 
 def continues_word(character: str) -> bool:
@@ -40,7 +51,8 @@ def has_whole_word(text: str, word: str) -> bool:
         end = start + len(word)
         if not continues_word(text[start - 1 : start]) and not continues_word(text[end : end + 1]):
             return True
-        start = text.find(word, start + 1)
+        edge = _NOT_IN_A_WORD.search(text, start)
+        start = text.find(word, edge.end()) if edge else -1
     return False
 
 
@@ -94,8 +106,8 @@ class Contains(Scorer):
 
     def describe_pass(self, sample: Sample) -> str:
         wanted = self._wanted(sample)
-        absent = self._absent(wanted, sample)
-        return f"The output contains {_listed([item for item in wanted if item not in absent])}"
+        absent = set(map(json_key, self._absent(wanted, sample)))
+        return f"The output contains {_listed([item for item in wanted if json_key(item) not in absent])}"
 
     def when_negated(self) -> "Contains":
         """Forbidding several texts forbids each, unless `match: all` says otherwise."""
@@ -105,11 +117,12 @@ class Contains(Scorer):
         return self.value or (sample.expected if isinstance(sample.expected, list) else [sample.expected])
 
     def _absent(self, wanted: list[Json], sample: Sample) -> list[Json]:
-        has, absent = has_whole_word if self.whole_word else str.__contains__, wanted
+        has = has_whole_word if self.whole_word else str.__contains__
+        absent = [(item, comparable(item, ignore_case=self.ignore_case)) for item in wanted]
         for text in texts_of(sample.output):
             folded = comparable(text, ignore_case=self.ignore_case)
-            absent = [item for item in absent if not has(folded, comparable(item, ignore_case=self.ignore_case))]
-        return absent
+            absent = [pair for pair in absent if not has(folded, pair[1])]
+        return [item for item, _ in absent]
 
 
 def _listed(items: list[Json]) -> str:

@@ -1,11 +1,14 @@
 """Scorers of an agent's tool calls."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from marshmallow import ValidationError, fields
 
 from evalbook.rules.validation import within_limits
-from evalbook.rules.values import Json, JsonObject, excerpt, json_equal
+from evalbook.rules.values import Json, JsonObject, excerpt, json_key
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
 from evalbook.scorers.settings import Text, Texts, one_of
 from evalbook.scorers.tool_calls import ToolCall, calls_made, calls_wanted
@@ -104,20 +107,27 @@ class ToolArguments(_ToolScorer):
     def _configured(self) -> list[ToolCall]:
         return [ToolCall(self.tool, self.arguments)] if self.tool else []
 
-    def _fits(self, given: Json, wanted: JsonObject) -> bool:
-        if not isinstance(given, dict):
-            return False
-        return json_equal(given if self.exact else {name: given[name] for name in wanted if name in given}, wanted)
+    def _keys(self, given: list[Json], names: frozenset[str]) -> set[Hashable]:
+        """What each call gave for the arguments that count."""
+        return {
+            json_key(one if self.exact else {name: one[name] for name in names if name in one})
+            for one in given
+            if isinstance(one, dict)
+        }
 
     def _compare(self, made: list[ToolCall], wanted: list[ToolCall]) -> Score:
         if not wanted or not all(isinstance(call.arguments, dict) for call in wanted):
             return Score.unsupported("The expected value holds no tool call with arguments.")
-        outcome = Score.passed()
+        outcome, given_to = Score.passed(), defaultdict(list)
+        for call in made:
+            given_to[call.name].append(call.arguments)
+        unrecorded = {call.name for call in made if call.arguments is None}
+        keys_of = cache(lambda name, names: self._keys(given_to[name], names))
         for name, arguments in wanted:
-            given = [call.arguments for call in made if call.name == name]
-            if any(self._fits(candidate, arguments) for candidate in given):
+            given = given_to[name]
+            if json_key(arguments) in keys_of(name, frozenset(arguments)):
                 continue
-            if None in given:
+            if name in unrecorded:
                 outcome = Score.unsupported(f"The arguments of {excerpt(name)} were not recorded.")
                 continue
             got = f"got {excerpt(given[-1], width=200)}" if given else "but it was not called"
