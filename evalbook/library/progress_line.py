@@ -1,4 +1,4 @@
-"""A progress bar for `evaluate`, in a terminal or in Jupyter. It takes over no stream, and is gone at the end."""
+"""A progress bar, in a terminal or in Jupyter. It takes over no stream, and is gone at the end."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ _WIDTH = 20
 
 
 @contextmanager
-def progress_line(wanted: bool | None) -> Iterator[ShowProgress]:
+def progress_line(wanted: bool | None = None) -> Iterator[ShowProgress]:
     ipython = sys.modules.get("IPython")
     in_jupyter = hasattr(ipython and ipython.get_ipython(), "kernel")
     if not (in_jupyter or sys.stderr.isatty() if wanted is None else wanted):

@@ -1,8 +1,10 @@
 """Grouping short texts by the words that they share: cosine distance and average linkage, with no model."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 Words = frozenset[str]
@@ -34,50 +36,65 @@ def words_of(text: str) -> Words:
 
 def group_alike(texts: Sequence[Words], least_likeness: float) -> list[list[int]]:
     """The texts' places in groups, largest first. Two texts of a group are on average at least that alike."""
-    uses = Counter(word for text in texts for word in text)
     places: defaultdict[Words, list[int]] = defaultdict(list)
     for place, text in enumerate(texts):
         places[text].append(place)
     distinct = sorted(filter(None, places), key=lambda text: (-len(places[text]), sorted(text)))
     groups: defaultdict[int, list[int]] = defaultdict(list)
-    for text, group in zip(distinct, _link(distinct, uses, least_likeness), strict=True):
+    for text, group in zip(distinct, _link(distinct, least_likeness), strict=True):
         groups[group] += places[text]
     return sorted((sorted(members) for group, members in groups.items() if group), key=lambda one: (-len(one), one))
 
 
-def _link(texts: Sequence[Words], uses: Counter[str], least_likeness: float) -> list[int]:
+def _link(texts: Sequence[Words], least_likeness: float) -> list[int]:
     """Each text's group, or 0 for a text that is like none."""
     if len(texts) < 2:
         return [1] * len(texts)
     import numpy as np
-    from scipy import sparse
-    from scipy.cluster.hierarchy import fcluster, linkage
 
-    vectors = _unit_vectors(texts, uses)
     half = _MOST_LINKED // 2
     # The commonest texts, and an even spread of the others.
     spread = np.linspace(min(half, len(texts) - 1), len(texts) - 1, half, dtype=int)
     linked = np.union1d(np.arange(min(half, len(texts))), spread)
-    sample = vectors[linked]
-    distances = (1 - (sample @ sample.T).toarray()[np.triu_indices(len(linked), 1)]).round(9).clip(0)
-    labels = fcluster(linkage(distances, "average"), 1 - least_likeness, "distance")
-    means = sparse.csr_array((1 / np.bincount(labels)[labels], (labels, np.arange(len(labels))))) @ sample
+    sample = [texts[place] for place in linked]
+    distances = (1 - _cosines(sample, sample)[np.triu_indices(len(sample), 1)]).round(9).clip(0)
+    members = _average_linkage(distances, 1 - least_likeness)
     groups = np.zeros(len(texts), dtype=int)
     for start in range(0, len(texts), _MOST_LINKED):
-        likeness = (vectors[start : start + _MOST_LINKED] @ means.T).toarray().round(9)
-        groups[start : start + _MOST_LINKED] = likeness.argmax(axis=1) * (likeness.max(axis=1) >= least_likeness)
-    groups[linked] = labels
+        cosines = _cosines(sample, texts[start : start + _MOST_LINKED])
+        likeness = np.array([cosines[own].mean(axis=0) for own in members]).round(9)
+        groups[start : start + _MOST_LINKED] = (likeness.argmax(axis=0) + 1) * (likeness.max(axis=0) >= least_likeness)
+    for group, own in enumerate(members, 1):
+        groups[linked[own]] = group
     return [int(group) for group in groups]
 
 
-def _unit_vectors(texts: Sequence[Words], uses: Counter[str]) -> Any:
-    import numpy as np
-    from scipy import sparse
+def _average_linkage(distances: Any, furthest: float) -> list[list[int]]:
+    # fastcluster does the same as SciPy in 1 MB instead of 140, but has no wheels for newer Pythons.
+    linkage = import_module("fastcluster" if sys.version_info < (3, 14) else "scipy.cluster.hierarchy").linkage
+    merges = linkage(distances, "average")
+    groups = {place: [place] for place in range(len(merges) + 1)}
+    for number, (left, right, *_) in enumerate(merges[merges[:, 2] <= furthest], len(groups)):
+        groups[number] = groups.pop(int(left)) + groups.pop(int(right))
+    return sorted(groups.values(), key=min)
 
-    column = {word: index for index, word in enumerate(sorted(uses))}
-    lengths = np.array([len(text) for text in texts])
-    columns = [column[word] for text in texts for word in sorted(text)]
-    return sparse.csr_array((np.repeat(lengths**-0.5, lengths), columns, np.append(0, lengths.cumsum())))
+
+def _cosines(rows: Sequence[Words], columns: Sequence[Words]) -> Any:
+    import numpy as np
+
+    shared, in_columns = np.zeros((len(rows), len(columns)), dtype=np.int32), _places_of_words(columns)
+    for word, in_rows in _places_of_words(rows).items():
+        if word in in_columns:
+            shared[np.ix_(in_rows, in_columns[word])] += 1
+    return shared / np.sqrt(np.outer([len(text) for text in rows], [len(text) for text in columns]))
+
+
+def _places_of_words(texts: Sequence[Words]) -> dict[str, list[int]]:
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for place, text in enumerate(texts):
+        for word in text:
+            places[word].append(place)
+    return places
 
 
 def most_typical_first(texts: Sequence[Words]) -> list[int]:

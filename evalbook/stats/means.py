@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from math import sqrt
 
+from evalbook.stats.distributions import t_tails, t_value
 from evalbook.stats.proportions import DEFAULT_CONFIDENCE, z_value
 
 Interval = tuple[float, float]
@@ -39,9 +40,7 @@ class Mean:
     def interval(self, confidence: float = DEFAULT_CONFIDENCE) -> Interval | None:
         if (error := self.standard_error) is None:
             return None
-        from scipy.special import stdtrit
-
-        half = float(stdtrit(self.count - 1, (1 + confidence) / 2)) * error
+        half = t_value(confidence, self.count - 1) * error
         return self.value - half, self.value + half
 
     def interval_within(self, reach: float, confidence: float = DEFAULT_CONFIDENCE) -> Interval:
@@ -64,6 +63,4 @@ class Mean:
         """Two-sided, against a true mean of zero."""
         if (error := self.standard_error) is None:
             return None
-        from scipy.special import stdtr
-
-        return 2 * float(stdtr(self.count - 1, -abs(self.value) / error))
+        return t_tails(self.value / error, self.count - 1)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import sqrt
 
+from evalbook.stats.distributions import fair_coin_tail
 from evalbook.stats.means import Interval
 from evalbook.stats.proportions import DEFAULT_CONFIDENCE, z_value
 
@@ -11,10 +12,7 @@ def sign_test(wins: int, losses: int) -> float:
     """The exact two-sided p. On the examples that were fixed and broken, this is McNemar's exact test."""
     if abs(wins - losses) <= 1:
         return 1.0
-    from scipy.special import betainc
-
-    fewer, more = sorted((wins, losses))
-    return min(1.0, 2 * float(betainc(more, fewer + 1, 0.5)))
+    return 2 * fair_coin_tail(min(wins, losses), wins + losses)
 
 
 def tango(fixed: float, broken: float, pairs: int, confidence: float = DEFAULT_CONFIDENCE) -> Interval:

@@ -9,7 +9,6 @@ DEFAULT_CONFIDENCE = 0.95
 
 @cache
 def z_value(confidence: float) -> float:
-    # The standard library's quantile spares every report the import of SciPy.
     return NormalDist().inv_cdf((1 + confidence) / 2)
 
 

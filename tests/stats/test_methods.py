@@ -4,8 +4,10 @@ import sys
 from collections import Counter
 
 import pytest
+from scipy import stats
 
 from evalbook.stats.agreement import Confusion, lee_interval, rogan_gladen
+from evalbook.stats.distributions import t_tails, t_value
 from evalbook.stats.means import Mean
 from evalbook.stats.paired import holm, non_inferiority, sign_test, tango
 from evalbook.stats.power import detectable_difference, examples_needed, fewest_changes
@@ -50,6 +52,17 @@ def test_the_paired_t_test():
     assert differences.interval() == pytest.approx((0.7001, 2.4599), abs=5e-5)
 
 
+@pytest.mark.parametrize("size", [1, 2, 9, 100, 1_319, 10_000, 2_000_000])
+def test_tails_agree_with_scipy_at_every_size(size):
+    for t in (0, 0.01, -0.7, 2, 8, 30, 100, 1e9):
+        assert t_tails(t, size) == pytest.approx(2 * stats.t.sf(abs(t), size), rel=1e-10, abs=1e-300)
+    for confidence in (0.5, 0.95, 0.9999):
+        assert t_value(confidence, size) == pytest.approx(stats.t.ppf((1 + confidence) / 2, size), rel=1e-10)
+    for lead in (2, 3, 50, 4_000, size + 2):
+        exact = 2 * stats.binom.cdf(size, 2 * size + lead, 0.5)
+        assert sign_test(size, size + lead) == pytest.approx(exact, rel=1e-10, abs=1e-300)
+
+
 @pytest.mark.parametrize("values", [[], [1], [0, 0, 0], [0.3 - 0.2, 0.2 - 0.1, 0.1]])
 def test_values_that_do_not_vary_have_no_interval(values):
     assert (Mean(values).interval(), Mean(values).p_value()) == (None, None)
@@ -91,7 +104,7 @@ def test_kappa_is_unknown_where_there_is_one_label():
     assert Confusion({("pass", "pass"): 5}).kappa() is Confusion({}).agreement() is None
 
 
-def test_a_plain_report_needs_no_scipy():
+def test_a_plain_report_imports_nothing_heavy():
     code = """if True:
         import sys
         from evalbook.rules.evidence import CaseEvidence, Result
@@ -100,6 +113,6 @@ def test_a_plain_report_needs_no_scipy():
         results = [Result("pass", 1.0, "reported"), Result("fail", 0.0, "reported")]
         cases = [CaseEvidence("example", str(n), 1, "", {"a": result}) for n, result in enumerate(results)]
         assert summarize([Check({"id": "a", "scorer": "exact"})], cases)[0]["pass_rate"] == 0.5
-        assert not {"scipy", "sacrebleu"} & set(sys.modules)
+        assert not {"mpmath", "numpy", "sacrebleu"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", code], check=True)

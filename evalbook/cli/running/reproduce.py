@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from evalbook.cli.running.progress import progress_bar
 from evalbook.client import Upload
 from evalbook.client.shapes import Evaluation
 from evalbook.library.outcome import EXIT_CODES
 from evalbook.library.place import Place, open_place
+from evalbook.library.progress_line import progress_line
 from evalbook.library.text import one_line
 from evalbook.library.wait import wait_for
 from evalbook.rules.labels import REPRODUCTION
@@ -48,7 +48,7 @@ def reproduce(
     if any(one.get("scorer") == "command" for one in suite["checks"]):
         place.expect_commands()
     try:
-        with place.executing_commands(evaluation["id"]), progress_bar() as show:
+        with place.executing_commands(evaluation["id"]), progress_line() as show:
             wait_for(place, evaluation["id"], show)
     except KeyboardInterrupt:
         place.client.cancel(evaluation["id"])

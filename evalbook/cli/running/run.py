@@ -14,7 +14,6 @@ import click
 from evalbook.cli.running.artifacts import clear_artifacts, write_artifact
 from evalbook.cli.running.junit import junit_xml
 from evalbook.cli.running.markdown import markdown_summary
-from evalbook.cli.running.progress import progress_bar
 from evalbook.cli.running.terminal import summary_lines
 from evalbook.client import Client, Upload
 from evalbook.library.outcome import EXIT_CODES
@@ -28,6 +27,7 @@ from evalbook.library.plan import (
     read_baseline,
     read_subject,
 )
+from evalbook.library.progress_line import progress_line
 from evalbook.library.run import Paused, Run
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject
@@ -72,7 +72,7 @@ def run(options: RunOptions) -> int:
         import_functions(plan, options.suite_file.parent if options.suite_file else Path())
         started = Run(place, plan, admission, resume=options.resume)
         try:
-            with progress_bar() as show:
+            with progress_line() as show:
                 started.finish(show)
         except Paused as paused:
             advice = "Run the same command with --resume to go on without repeating a call."
