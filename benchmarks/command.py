@@ -1,32 +1,29 @@
-"""`evalbook run` with no server, as a whole process on a new data folder, and `evalbook verify`."""
+"""`evalbook run` as a whole process, alone and against a server; backing up and restoring what it stored."""
 
 import json
-from collections.abc import Iterator
-from pathlib import Path
 
-from benchmarks.support.measure import Figure, run_command
-from benchmarks.support.workload import Workload
+from benchmarks.support.trial import Trial
 
-SIZES = (100, 10_000, 100_000)
+ROWS = 100_000
 
 
-def run(folder: Path, rows: int) -> Iterator[Figure]:
-    workload, has_targets = Workload(rows), rows == 10_000
-    suite = workload.write_suite(folder)
+def run(trial: Trial) -> None:
+    workload = trial.workload
+    running = ("run", workload.write_suite(trial.folder), "--json")
+    goals = {"target": trial.at(10_000, 3), "most_megabytes": trial.at(10_000, 200)}
+    report = json.loads(trial.command("run, in a new data folder", *running, **goals))
+    workload.require_right(report)
 
-    first = run_command(folder, "run", suite, "--json")
-    workload.require_right(json.loads(first.stdout))
-    yield Figure("run, new data folder", first.seconds, "s", 3 if has_targets else None)
-    yield Figure("its CPU time", first.cpu_seconds, "s")
-    yield Figure("its peak memory", first.peak_megabytes, "MB", 200 if has_targets else None)
+    trial.command("back up", "admin", "backup", "backup.zip", streams=True)
+    restored = {"EVALBOOK_DATA_DIR": trial.folder / "restored"}
+    trial.command("restore", "admin", "restore", "backup.zip", settings=restored, streams=True)
 
-    files = ("--junit", "junit.xml", "--markdown", "summary.md", "--bundle", "bundle.zip", "--public-key", "key.pem")
-    again = run_command(folder, "run", suite, "--json", *files)
-    workload.require_right(json.loads(again.stdout))
-    yield Figure("run again, with JUnit, Markdown and bundle", again.seconds, "s")
+    files = ("--junit", "junit.xml", "--markdown", "summary.md", "--html", "report.html")
+    compared = (*running, *files, "--baseline", report["body"]["evaluation_id"])
+    again = json.loads(trial.command("run with a baseline, JUnit, Markdown and HTML", *compared, settings=restored))
+    workload.require_right(again)
+    assert again["body"]["baseline"]["report_digest"] == report["digest"]
 
-    verified = run_command(folder, "verify", "bundle.zip", "--key", "key.pem")
-    assert f"intact; {rows:,} case" in verified.stdout
-    assert "not scored again" not in verified.stdout
-    yield Figure("verify", verified.seconds, "s")
-    yield Figure("verify's peak memory", verified.peak_megabytes, "MB")
+    with trial.serving() as api:
+        remote = {"EVALBOOK_URL": trial.server.url, "EVALBOOK_API_KEY": api.key}
+        workload.require_right(json.loads(trial.command("run on a server (the client)", *running, settings=remote)))

@@ -1,32 +1,33 @@
-"""Two variants' outputs scored by three checks and compared, then the experiment's page."""
+"""Two variants' outputs scored by three checks and compared; people's labels on one of them."""
 
 import json
-from collections.abc import Iterator
-from pathlib import Path
-from statistics import median
 
-from benchmarks.support.measure import Figure, serving, timed
-from benchmarks.support.workload import CHECKS, Workload
-from tests.support.api import Api
-from tests.support.experiments import ended, experiment_body, with_outputs
-from tests.support.site import Site
+from benchmarks.support.trial import Trial, patiently
+from benchmarks.support.workload import CHECKS
+from tests.support.experiments import experiment_body, with_outputs
 
-SIZES = (10_000,)
+ROWS = 10_000
 
 
-def run(folder: Path, rows: int) -> Iterator[Figure]:
-    workload = Workload(rows)
-    examples = [{name: row[name] for name in ("id", "input", "expected")} for row in workload.rows]
-    perfect, spoilt = ({row["id"]: row[name] for row in workload.rows} for name in ("expected", "output"))
-    with serving(folder) as server:
-        actor = server.new_project()
-        api, site = Api(server, actor), Site(server, actor)
-        body = json.dumps(experiment_body(api.create_suite(examples, CHECKS), with_outputs(A=perfect, B=spoilt)))
-        experiment, seconds = timed(lambda: ended(api, api.post("experiments", data=body)["id"]))
-        broken = {one["check"]: one["broken"] for one in experiment["comparisons"]}
-        assert broken == {check: rows - passes for check, passes in workload.passes.items()}, broken
-        yield Figure("two variants, POST to conclusion", seconds, "s")
+def run(trial: Trial) -> None:
+    workload = trial.workload
+    variants = with_outputs(A=workload.outputs("expected"), B=workload.outputs())
+    with trial.serving() as api:
+        body = json.dumps(experiment_body(api.create_suite(workload.examples(), CHECKS), variants))
+        with trial.timing("two variants, POST to conclusion"):
+            path = f"experiments/{api.post('experiments', data=body)['id']}"
+            comparisons = patiently(lambda: api.get(path)["comparisons"])
+        broken = {one["check"]: one["broken"] for one in comparisons}
+        assert broken == {check: trial.rows - passes for check, passes in workload.passes.items()}, broken
 
-        loads = [timed(lambda: site.text(f"experiments/{experiment['id']}")) for _ in range(6)]
-        assert f"breaks {broken['exact']:,}" in loads[0][0]
-        yield Figure("experiment page", median(seconds for _, seconds in loads) * 1000, "ms")
+        first, second = (variant["evaluation_id"] for variant in api.get(path)["variants"])
+        with trial.timing("compare any two"):
+            swapped = api.get(f"evaluations/{first}/comparison", baseline=second)
+        assert {one["check"]: one["fixed"] for one in swapped["comparisons"]} == broken
+
+        scope, labelled = {"evaluation_id": second, "check": "exact"}, workload.rows[: trial.rows // 10]
+        labels = [{"example_id": row["id"], "label": row["output"] == row["expected"]} for row in labelled]
+        with trial.timing("label a tenth"):
+            api.post("labels", scope | {"labels": labels})
+        assert trial.get("agreement with the labels", "agreement", **scope)["agreed"] == len(labels)
+        trial.page("the next case to review", "review/queue", "example", **scope)

@@ -1,26 +1,21 @@
-"""The funnel over many outcomes, as CodeBook asks for it and as a page, and the cost of one more outcome."""
+"""The funnel over many outcomes, and the cost of one more."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
-from pathlib import Path
-from statistics import median
 
-from benchmarks.support.measure import Figure, serving, timed
+from benchmarks.support.trial import Trial
 from evalbook.impact.record import record_outcomes
 from evalbook.impact.schemas import MAX_OUTCOMES_AT_ONCE, OutcomeSchema
 from examples.codebook.outcomes import factory_outcomes, outcome, tell
-from tests.support.api import Api
-from tests.support.peer import CodeBook
-from tests.support.site import Site
 
-SIZES = (100_000,)
+ROWS = 100_000
 _STORY = ("card_finished", "pr_merged", "deployed")
 
 
-def _history(cards: int) -> Iterator[dict[str, object]]:
+def _history(trial: Trial, cards: int) -> Iterator[dict[str, object]]:
     """Four events a card. Every tenth card causes an issue, and every hundredth has that issue withdrawn."""
     for card in range(cards):
-        days_ago = 10 + card % 170
+        days_ago = trial.random.randrange(10, 180)
         for step, kind in enumerate(_STORY):
             yield outcome(kind, card, days_ago=days_ago - step / 10)
         yield outcome("pr_closed" if card % 10 else "production_issue", card, days_ago=days_ago - 1, id=f"last-{card}")
@@ -28,31 +23,25 @@ def _history(cards: int) -> Iterator[dict[str, object]]:
             yield outcome("report_withdrawn", None, withdraws=f"last-{card}")
 
 
-def _milliseconds(work: Callable[[], object]) -> float:
-    return median(timed(work)[1] for _ in range(9)) * 1000
-
-
-def run(folder: Path, rows: int) -> Iterator[Figure]:
-    cards = max(1, rows // 4)
-    with serving(folder, "--allow-host", "127.0.0.1") as server:
-        api = Api(server, server.new_project())
-        codebook, site = CodeBook(api), Site(server, api.actor)
+def run(trial: Trial) -> None:
+    cards = trial.rows // 4
+    with trial.serving() as api, trial.peer() as codebook:
         # Stored in batches by the verb that the peer's route calls, as one request each would take minutes.
-        outcomes = OutcomeSchema(many=True).load(list(_history(cards)))
-        with server.app.app_context():
+        outcomes = OutcomeSchema(many=True).load(list(_history(trial, cards)))
+        with trial.server.app.app_context():
             for first in range(0, len(outcomes), MAX_OUTCOMES_AT_ONCE):
                 record_outcomes(api.actor, outcomes[first : first + MAX_OUTCOMES_AT_ONCE], f"link:{codebook.link_id}")
         successes = cards - len(range(0, cards, 10)) + len(range(0, cards, 100))
-        answer = factory_outcomes(codebook.link)
+        answer = trial.repeated("the funnel", "peer", lambda: factory_outcomes(codebook.link))
         assert (answer["deployed"], answer["observed_success"]) == (cards, successes), answer
+        assert trial.get("the funnel", "impact")["deployed"] > 0
+        trial.page("the funnel", "impact", "eployed")
+        trial.page("cards behind a figure", "impact/cards", "/impact/cards/", figure="troubled")
 
-        yield Figure("funnel for a peer", _milliseconds(lambda: factory_outcomes(codebook.link)), "ms", 200)
-        yield Figure("Impact page", _milliseconds(lambda: site.text("impact")), "ms", 200)
-        yield Figure("cards behind a figure", _milliseconds(lambda: site.text("impact/cards?figure=troubled")), "ms")
         new = count(cards)
-        yield Figure(
-            "one more outcome", _milliseconds(lambda: tell(codebook.link, outcome("deployed", next(new)))), "ms"
-        )
-        api_batch = {"outcomes": list(_history(240))}
-        yield Figure("963 outcomes with a key", timed(lambda: api.post("outcomes", api_batch))[1] * 1000, "ms")
-        codebook.unlink()
+        trial.repeated("one more outcome", "peer", lambda: tell(codebook.link, outcome("deployed", next(new))))
+        assert factory_outcomes(codebook.link)["deployed"] == next(new)
+        batch = list(_history(trial, 240))
+        with trial.timing(f"{len(batch)} more outcomes"):
+            answer = api.post("outcomes", {"outcomes": batch})
+        assert len(batch) in answer.values(), answer

@@ -1,16 +1,11 @@
-"""An online rule with three deterministic checks, run over stored traces of ten spans each."""
+"""An online rule with three deterministic checks, and a replay, over this many stored spans in traces of ten."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
-from benchmarks.support.measure import Figure, serving, timed
-from benchmarks.traces import _PER_TRACE, _SPANS_A_SECOND, _deliver, batches
-from tests.support.api import Api
-from tests.support.online import account, create_rule, summary
-from tests.support.server import wait_for
+from benchmarks.support.otlp import PER_TRACE, SPANS_A_SECOND, batches, deliver
+from benchmarks.support.trial import Trial, patiently
+from tests.support.online import account, create_rule
 from tests.support.spans import let_traces_go_quiet
 
-SIZES = (20_000, 200_000)
+ROWS = 100_000
 _CHECKS = [
     {"id": "refund", "scorer": "contains", "config": {"value": "refund"}},
     {"id": "order", "scorer": "regex", "config": {"pattern": "order (delay|invoice)"}},
@@ -18,19 +13,25 @@ _CHECKS = [
 ]
 
 
-def run(folder: Path, rows: int) -> Iterator[Figure]:
-    with serving(folder) as server:
-        api, traces = Api(server, server.new_project()), rows // _PER_TRACE
-        _deliver(api, batches(rows))
+def run(trial: Trial) -> None:
+    # The checks cannot read a trace that redaction has changed.
+    traces = trial.rows // PER_TRACE
+    ending = {"matched": traces, "scored": traces - traces // 10, "unsupported": traces // 10}
+    with trial.serving() as api:
+        deliver(api, batches(trial.rows, trial.random))
         let_traces_go_quiet(api)
-        wait_for(lambda: api.get("traces", limit=1)["items"][0]["complete"])
+        patiently(lambda: api.get("traces", limit=1)["items"][0]["complete"])
         rule = create_rule(api, _CHECKS)
+        with trial.timing("score the stored traces", target=trial.at(ROWS, ROWS / SPANS_A_SECOND), streams=True):
+            api.post(f"online-rules/{rule['id']}/past")
+            patiently(lambda: account(api, rule).items() >= ending.items())
+        assert (
+            trial.get("a rule's summary", f"online-rules/{rule['id']}/summary")["traces"]["scored"] == ending["scored"]
+        )
+        trial.page("a rule's summary", f"online/{rule['id']}", rule["name"])
 
-        def is_done() -> bool:
-            states = account(api, rule)
-            return bool(states.get("scored", 0) + states.get("unsupported", 0) == traces)
-
-        api.post(f"online-rules/{rule['id']}/past")
-        seconds = timed(lambda: wait_for(is_done, seconds=3_600))[1]
-        yield Figure("spans' traces scored", seconds, "s", round(rows / _SPANS_A_SECOND, 2))
-        yield Figure("a rule's summary", timed(lambda: summary(api, rule))[1] * 1000, "ms", 100)
+        chosen = [trace["trace_id"] for trace in api.list("traces")[: traces // 10]]
+        suite = api.create_suite(checks=_CHECKS)
+        with trial.timing("replay a tenth of the traces"):
+            report = trial.report(api.start(suite, execution_mode="trace_replay", trace_ids=chosen))
+        assert report["body"]["checks"][2]["counts"]["pass"] == len(chosen)

@@ -1,23 +1,26 @@
 """How soon EvalBook answers, and what it holds while idle."""
 
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
-import psutil
-
-from benchmarks.support.measure import Figure, run_command, serving
+from benchmarks.support.trial import Trial
+from tests.support.server import Server
 
 _SETTLE_SECONDS = 2
 
 
-def run(folder: Path, _: None) -> Iterator[Figure]:
-    yield Figure("evalbook --help", run_command(folder, "--help").seconds * 1000, "ms", 300)
-    for data_folder in ("new", "existing"):
+def run(trial: Trial) -> None:
+    assert "Usage" in trial.command("--help", "--help", target=0.3)
+    trial.command("import evalbook", "-c", "import evalbook", door="library", target=0.1)
+    for folder in ("a new", "an existing"):
         started = time.perf_counter()
-        with serving(folder) as server:
-            yield Figure(f"serve to first 200, {data_folder} data folder", time.perf_counter() - started, "s")
-            if data_folder == "existing" and psutil.LINUX:
-                time.sleep(_SETTLE_SECONDS)
-                processes = [psutil.Process(server.process.pid), *server.children()]
-                yield Figure("idle PSS, all processes", sum(p.memory_full_info().pss for p in processes) / 1e6, "MB")
+        trial.server = Server(trial.folder)
+        try:
+            trial.wait_for_answer()
+            trial.note(
+                f"serve to first answer, in {folder} data folder", "command", time.perf_counter() - started, target=2
+            )
+            time.sleep(_SETTLE_SECONDS)
+            idle = sum(process.memory_full_info().pss for process in trial.processes()) / 1e6
+            trial.note(f"idle, all processes (PSS), in {folder} data folder", "command", idle, "MB", target=225)
+        finally:
+            trial.server.stop()

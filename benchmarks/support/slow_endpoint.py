@@ -1,11 +1,15 @@
-"""An endpoint that takes 100 ms and next to no CPU. It prints its port, and its peak load for each line of input."""
+"""An endpoint that answers with its argument after 100 ms, and takes next to no CPU.
+
+It prints its port, and its peak load for each line of input.
+"""
 
 import asyncio
+import json
 import re
 import sys
 
 SECONDS = 0.1
-_BODY = b'{"output":"ok"}'
+_BODY = json.dumps({"output": sys.argv[-1]}).encode()
 _REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(_BODY), _BODY)
 
 

@@ -16,9 +16,8 @@ _VOCABULARY = "we your parcel was sent on and will arrive by please check login 
 
 
 class Workload:
-    def __init__(self, size: int) -> None:
-        random, words = Random(2027), _VOCABULARY.split()
-        prose = " ".join(random.choices(words, k=200_000))
+    def __init__(self, size: int, random: Random) -> None:
+        prose = " ".join(random.choices(_VOCABULARY.split(), k=200_000))
 
         def passage(length: int) -> str:
             start = random.randrange(len(prose) - length)
@@ -39,6 +38,12 @@ class Workload:
                 }
             )
             self.passes.update(exact=int(not spoilt), contains=int(keeps_closing), regex=int(keeps_ticket))
+
+    def examples(self) -> list[dict]:
+        return [{name: row[name] for name in ("id", "input", "expected")} for row in self.rows]
+
+    def outputs(self, column: str = "output") -> list[dict]:
+        return [{"example_id": row["id"], "output": row[column]} for row in self.rows]
 
     def write_suite(self, folder: Path) -> Path:
         with (folder / "replies.jsonl").open("w") as file:
