@@ -1,11 +1,8 @@
 """An evaluation from another machine, read from its bundle, as a baseline."""
 
 import zipfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import BinaryIO
+from collections.abc import Iterator
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from marshmallow import ValidationError
 
 from evalbook.accounts.access import Actor
@@ -19,65 +16,27 @@ from evalbook.rules import bundle
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.validation import Name, text_id
 from evalbook.rules.values import JsonObject, decode, encode
-from evalbook.scorers.checks import Check, fingerprints
-from evalbook.scorers.pairing import Baseline, ExampleEvidence, baseline_line, by_example, content_digest
+from evalbook.scorers.checks import fingerprints
+from evalbook.scorers.pairing import ExampleEvidence, baseline_line, by_example, content_digest
 
-
-@dataclass(frozen=True)
-class BundledEvaluation:
-    """Its statuses and scores, and no output."""
-
-    report: JsonObject
-    suite_name: str
-    fingerprints: dict[str, str]
-    examples: dict[tuple[str, str], ExampleEvidence]
-
-    def as_baseline(self, order: Iterable[tuple[str, str]], dataset_digest: str | None) -> Baseline:
-        """For a run on this dataset, whose examples have these kinds and keys."""
-        dataset = self.report["body"]["dataset"]
-        examples = self._in_order(order)
-        if (dataset and dataset["digest"]) == dataset_digest:
-            examples = (example._replace(content="") for example in examples)
-        return Baseline(self.fingerprints, examples)
-
-    def _in_order(self, order: Iterable[tuple[str, str]]) -> Iterator[ExampleEvidence]:
-        remaining = dict(self.examples)
-        yield from (remaining.pop(name) for name in order if name in remaining)
-        yield from remaining.values()
-
-
-def read_bundled_evaluation(file: BinaryIO, key: Ed25519PublicKey | None) -> BundledEvaluation:
-    """Raises NotIntact. With no key everything is checked but who signed it."""
-    verified = verify_bundle(file, key)
-    report = verified.report
-    with zipfile.ZipFile(file) as archive:
-        checks = [Check(check) for check in decode(archive.read(bundle.SUITE).decode())["checks"]]
-        contents = {
-            ("example", example["id"]): content_digest(
-                *(encode(example[name]) for name in ("input", "expected", "checks"))
-            )
-            for example in _values(archive, bundle.DATASET)
-        }
-        examples = {
-            example[:2]: example._replace(content=contents.get(example[:2], ""))
-            for example in by_example(map(read_evidence, _values(archive, bundle.RESULTS)))
-        }
-    return BundledEvaluation(report, verified.suite_name, fingerprints(checks, report["body"]["scorers"]), examples)
-
-
-def _values(archive: zipfile.ZipFile, name: str) -> Iterator[JsonObject]:
-    with archive.open(name) as member:
-        yield from (decode(line.decode()) for line in member)
+_checked_kind = Name().deserialize
 
 
 def import_baseline(actor: Actor, file: Source) -> BundledBaseline:
     """Store a bundle that agrees with itself. Its signer is not known here, and the reports that use it say so."""
     actor.require("member", "add a baseline")
     try:
-        bundled = read_bundled_evaluation(file.stream, None)
-        suite_name, digest = Name().deserialize(bundled.suite_name), bundled.report["digest"]
-        description = describe_compared(bundled.report["body"], digest, bundled.fingerprints, label=None)
-        names = [(Name().deserialize(kind), text_id(key)) for kind, key in bundled.examples]
+        verified = verify_bundle(file.stream, None)
+        suite_name, body, digest = (
+            Name().deserialize(verified.suite_name),
+            verified.report["body"],
+            verified.report["digest"],
+        )
+        description = describe_compared(body, digest, fingerprints(verified.checks, body["scorers"]), label=None)
+        # Before anything is stored.
+        archive = zipfile.ZipFile(file.stream)
+        for case in _values(archive, bundle.RESULTS):
+            _name(case["kind"], case["id"])
     except (NotIntact, ValidationError, KeyError, ValueError) as problem:
         raise Refusal("BUNDLE_NOT_INTACT", f"{file.name} cannot be a baseline. {problem}") from None
     with transaction():
@@ -92,9 +51,10 @@ def import_baseline(actor: Actor, file: Source) -> BundledBaseline:
         )
     baseline = db.session.scalars(actor.select(BundledBaseline).filter_by(report_digest=digest)).one()
     if not baseline.is_whole:
-        baseline_id, lines = baseline.id, map(baseline_line, bundled.examples.values())
+        baseline_id = baseline.id
         rows = (
-            (baseline_id, place, *name, line) for place, (name, line) in enumerate(zip(names, lines, strict=True), 1)
+            (baseline_id, place, *_name(example.kind, example.key), baseline_line(example))
+            for place, example in enumerate(_examples(archive), 1)
         )
         for chunk in chunks(rows, lambda row: len(row[-1])):
             with transaction():
@@ -102,3 +62,24 @@ def import_baseline(actor: Actor, file: Source) -> BundledBaseline:
         with transaction():
             baseline.is_whole = True
     return baseline
+
+
+def _name(kind: str, key: str) -> tuple[str, str]:
+    return _checked_kind(kind), text_id(key)
+
+
+def _examples(archive: zipfile.ZipFile) -> Iterator[ExampleEvidence]:
+    """Statuses and scores, and no output. Verifying has shown that the cases follow the dataset."""
+    dataset = _values(archive, bundle.DATASET)
+    for example in by_example(map(read_evidence, _values(archive, bundle.RESULTS))):
+        if example.kind == "example":
+            stored = next(dataset)
+            content = content_digest(*(encode(stored[name]) for name in ("input", "expected", "checks")))
+            yield example._replace(content=content)
+        else:
+            yield example
+
+
+def _values(archive: zipfile.ZipFile, name: str) -> Iterator[JsonObject]:
+    with archive.open(name) as member:
+        yield from (decode(line.decode()) for line in member)

@@ -35,6 +35,7 @@ class NotIntact(Exception):
 class Verified:
     report: JsonObject
     suite_name: str
+    checks: list[Check]
     cases: int = 0
     # Their bodies were erased, or a check of theirs cannot be repeated here.
     cases_not_scored_again: int = 0
@@ -81,7 +82,7 @@ class _Verifier:
         self.changed_scorers = {
             name for name, version in self.body["scorers"].items() if SCORERS[name].version != version
         }
-        self.verified = Verified(report, suite["name"])
+        self.verified = Verified(report, suite["name"], self.checks)
 
     def verify(self) -> Verified:
         body, baseline = self.body, None

@@ -1,18 +1,15 @@
-import io
 import json
 
 import pytest
 import rfc8785
 
 from evalbook.evaluations.read import get_evaluation
-from evalbook.reports.bundle_baseline import read_bundled_evaluation
 from evalbook.reports.comparison import compare_variants, page_changes
 from evalbook.reports.sides import FEW_CASES
 from evalbook.reports.signing import private_signing_key
 from evalbook.reports.verify import NotIntact
 from evalbook.rules.digests import digest_of
 from evalbook.rules.signatures import sign
-from evalbook.scorers.pairing import baseline_line
 from tests.support.api import EXACT
 from tests.support.bundles import unzip, verify, zip_up
 from tests.support.experiments import examples_listed
@@ -62,10 +59,9 @@ def test_examples_pair_by_id_and_content_and_the_rest_are_listed_apart(api_on_bo
     assert found["unpaired"] == {"added": 1, "removed": 1, "edited": 1}
     assert after["verdict"] == "inconclusive"
     assert verify(api, api.bundle(after)).cases == 6
-    earlier, later = (read_bundled_evaluation(io.BytesIO(api.bundle(body)), None) for body in (before, after))
-    from_bundle = earlier.as_baseline(later.examples, after["dataset"]["digest"])
-    lines = "".join(f"{baseline_line(example)}\n" for example in from_bundle.examples)
-    assert digest_of(lines.encode()) == after["baseline"]["digest"]
+    reference = api.upload("baselines", ("before.zip", api.bundle(before))).json()["reference"]
+    from_bundle = api.evaluate(suite, examples | {"broken": "n"}, baseline=reference)
+    assert from_bundle["baseline"]["digest"] == after["baseline"]["digest"]
     with api.server.app.app_context():
         sides = [get_evaluation(api.actor, body["evaluation_id"]) for body in (before, after)]
         for change in [*examples, "removed"]:

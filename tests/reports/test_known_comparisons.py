@@ -1,16 +1,11 @@
 """Public model outputs whose figures are known."""
 
-import io
 import json
 
 import pytest
 
-from evalbook.reports.bundle_baseline import read_bundled_evaluation
-from evalbook.reports.verify import read_evidence
 from evalbook.rules.comparisons import comparison_sentence
-from evalbook.scorers.checks import Check
-from evalbook.scorers.tally import summarize
-from tests.support.bundles import unzip, verify
+from tests.support.bundles import verify
 
 
 def numbered(values):
@@ -37,10 +32,8 @@ def test_gsm8k_the_weaker_system_is_not_passed_as_no_worse(api, shared_data):
     assert verify(api, content).cases_not_scored_again == 0
 
     # The baseline's bundle alone gives the same comparison.
-    cases = [read_evidence(json.loads(line)) for line in unzip(content)["results.jsonl"].splitlines()]
-    bundled = read_bundled_evaluation(io.BytesIO(api.bundle(first)), None)
-    baseline = bundled.as_baseline((case[:2] for case in cases), better["dataset"]["digest"])
-    assert summarize([Check(check)], cases, baseline)[0]["comparison"] == comparison
+    reference = api.upload("baselines", ("first.zip", api.bundle(first))).json()["reference"]
+    assert api.evaluate(suite, strong, baseline=reference)["checks"][0]["comparison"] == comparison
 
 
 def test_wmt22_corpus_scores_and_paired_segment_chrf(api, shared_data):
