@@ -23,7 +23,8 @@ def test_a_failing_runs_bundle_is_intact_and_needs_no_server_code(run_on_both, e
 
     assert result.returncode == 0
     assert result.stdout.startswith("The bundle is intact; 1 case scored again.\nFail: `answer` passed 0 of 1")
-    assert "outside the signature" in result.stdout
+    for limit in ("0 of 1 (fail, reported)", "reported: EvalBook scored what it was handed", "outside the signature"):
+        assert limit in result.stdout
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert imported & {"flask", "sqlalchemy", "requests", "cryptography"} == {"cryptography"}
 
@@ -42,3 +43,5 @@ def test_verify_tells_changed_from_erased_from_bad_usage(run_on_server, evalbook
     assert erased == (0, "The bundle is intact; 1 case not scored again.")
     assert [verify("bundle.zip", other_key)[0], verify("suite.yaml")[0]] == [1, 1]
     assert [verify("bundle.zip", "suite.yaml")[0], verify("absent.zip")[0]] == [2, 2]
+    keyless = evalbook("verify", "bundle.zip")
+    assert (keyless.returncode, keyless.stdout, "whoever runs that EvalBook" in keyless.stderr) == (2, "", True)
