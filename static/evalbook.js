@@ -37,6 +37,28 @@ document.addEventListener("htmx:afterSettle", ({ target }) => {
   }
 });
 
+// htmx gives the focus back only to a control with an id, and not to one that it disabled meanwhile.
+const FOCUSABLE = "a[href], button, summary, input, select, textarea, [tabindex]";
+const likeness = (one) => [one.tagName, one.getAttribute("href") ?? one.textContent, one.name, one.ariaLabel].join();
+const alike = (one) => [...document.querySelectorAll(FOCUSABLE)].filter((other) => likeness(other) === likeness(one));
+let focused;
+function noteFocus() {
+  const control = document.activeElement;
+  if (control !== document.body) focused = { control, place: alike(control).indexOf(control) };
+}
+addEventListener("htmx:beforeRequest", noteFocus);
+addEventListener("htmx:beforeSwap", noteFocus);
+addEventListener("pointerdown", () => (focused = null));
+addEventListener("htmx:afterSettle", ({ target }) => {
+  if (!focused || document.activeElement !== document.body) return;
+  const heir = alike(focused.control)[focused.place] ?? target;
+  if (!heir.matches(FOCUSABLE)) heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
+});
+
+// A refused form opens at what has to be put right, which may be far down the page.
+addEventListener("DOMContentLoaded", () => document.querySelector("[aria-invalid=true]")?.focus());
+
 // Not every browser lets the keyboard reach a box that scrolls.
 function offerScrollingBoxes() {
   for (const box of document.querySelectorAll("main :is(.table, pre, .text, .trace-value, section, dd)")) {

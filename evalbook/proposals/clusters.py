@@ -40,6 +40,10 @@ class Clustering:
     def failures(self) -> int:
         return sum(cluster.size for cluster in self.clusters)
 
+    def holding(self, check: str | None, example: str | None) -> Cluster | None:
+        of_check = (cluster for cluster in self.clusters if cluster.check == check)
+        return next((cluster for cluster in of_check if any(one.key == example for one in cluster.failures)), None)
+
     def get(self, key: str) -> Cluster:
         for cluster in self.clusters:
             if cluster.key == key:

@@ -14,12 +14,14 @@ from evalbook.proposals.reproduce import reproduction_command
 from evalbook.proposals.schemas import MOST_TITLE_CHARACTERS
 from evalbook.proposals.symptoms import HYPOTHESES
 from evalbook.reports.models import Report
+from evalbook.review.dropped import latest_drops
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now, rfc3339
 from evalbook.rules.values import JsonObject, excerpt, visible
+from evalbook.rules.verdicts import percent
 
 MOST_EXAMPLES = 1_000
-_TIME_TO_FIX = timedelta(days=14)
+_TIME_TO_FIX, _RECENT = timedelta(days=14), timedelta(days=14)
 _FIRST_BOUNDS = {
     "workflow_id": None,
     "allowed_paths": ["**"],
@@ -40,7 +42,7 @@ def draft_proposal(actor: Actor, *, scope: str, scope_id: int, key: str, site_ur
     label = cluster.label if may_quote else cluster.symptom or "Recorded traces do not pass"
     terms = _bounds(actor, clustering, evaluation) | {
         "title": " ".join(visible(f"{cluster.check}: {label}").split())[:MOST_TITLE_CHARACTERS],
-        "problem": _problem(clustering, cluster, label, may_quote=may_quote),
+        "problem": _problem(actor, clustering, cluster, label, may_quote=may_quote),
         "hypothesis": _hypothesis(cluster, may_quote=may_quote),
         "reproduction": reproduction_command(actor, clustering, cluster, evaluation, site_url),
         "deadline": rfc3339((now() + _TIME_TO_FIX).replace(second=0, microsecond=0)),
@@ -87,7 +89,7 @@ def _bounds(actor: Actor, clustering: Clustering, evaluation: Evaluation | None)
     return bounds
 
 
-def _problem(clustering: Clustering, cluster: Cluster, label: str, *, may_quote: bool) -> str:
+def _problem(actor: Actor, clustering: Clustering, cluster: Cluster, label: str, *, may_quote: bool) -> str:
     estimate = "about " if clustering.share_read < 1 else ""
     lines = [
         f"In {clustering.name}, {estimate}{cluster.size:,} of the {clustering.failures:,} results that did not pass "
@@ -95,6 +97,12 @@ def _problem(clustering: Clustering, cluster: Cluster, label: str, *, may_quote:
     ]
     if cluster.trend.direction != "unknown":
         lines.append(cluster.trend.sentence)
+    lines += [
+        f"On {drop.created_at:%d %b at %H:%M} UTC, the check's pass rate dropped from {percent(drop.earlier_rate)} "
+        f"to {percent(drop.recent_rate)} of the next {drop.recent_results:,} traces."
+        for rule, drop in latest_drops(actor, now() - _RECENT)
+        if (clustering.scope, clustering.scope_id, cluster.check) == ("rule", rule.id, drop.check_id)
+    ]
     lines += ["", "Typical cases:" if may_quote else "Typical cases, whose bodies stay in EvalBook:"]
     for one in cluster.typical:
         asked = f" {excerpt(one.input, width=160)}" if one.input else ""

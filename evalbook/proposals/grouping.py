@@ -36,7 +36,9 @@ def cluster_failures(failures: Sequence[Failure]) -> list[Cluster]:
         is_one_lump = len(found) == 1 and len(group) >= _NEARLY_ALL * len(failures)
         # The parts inherit the label, and words from a trace must not reach a part that a proposal may quote.
         is_of_one_source = len({one.from_trace for one in group}) == 1
-        if is_one_lump and is_of_one_source and len(found[0].examples) >= _TOO_MANY_TO_READ:
+        # A proposal about traces says only the symptom, so each part would pass for the whole of it.
+        is_named = group[0].from_trace and found[0].symptom
+        if is_one_lump and is_of_one_source and not is_named and len(found[0].examples) >= _TOO_MANY_TO_READ:
             found = list(_by_input(found[0]))
         clusters += _merged(found)
     _name_topics(clusters)

@@ -15,8 +15,9 @@ from evalbook.platform.paging import Page
 from evalbook.review.models import Label, OnlineResult, OnlineRule
 from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import Json, decode, encode
-from evalbook.traces.models import Trace, as_nanoseconds, as_time
+from evalbook.traces.models import SpanRow, Trace, as_nanoseconds, as_time
 from evalbook.traces.policy import policy_of
+from evalbook.traces.read import SPAN_COLUMNS, SpanView, span_view
 from evalbook.traces.release import ERASED, sample_of_trace
 
 _BEING_CLEANED = "This reason is withheld while a stricter capture policy is applied to stored traces."
@@ -83,6 +84,15 @@ def page_results(
     wanted += [] if after is None else [OnlineResult.id < after]
     found = _read(rule.project_id, _select(*wanted).order_by(OnlineResult.id.desc()).limit(limit + 1))
     return Page(found[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+def heads_of(project_id: int, results: Sequence[TraceResult]) -> dict[str, SpanView]:
+    """By trace id, the span that says what was asked and answered."""
+    is_head = (SpanRow.trace_row_id == Trace.id) & (SpanRow.span_id == Trace.head_span_id)
+    query = select(Trace, *SPAN_COLUMNS).join_from(Trace, SpanRow, is_head).where(Trace.project_id == project_id)
+    rows = db.session.execute(query.where(Trace.trace_id.in_({result.trace_id for result in results})))
+    policy, now_ns = policy_of(project_id), time.time_ns()
+    return {trace.trace_id: span_view(span, policy, expired=policy.has_expired(trace, now_ns)) for trace, *span in rows}
 
 
 def stream_failures(rule: OnlineRule, **wanted: Any) -> Iterator[Failure]:

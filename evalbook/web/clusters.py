@@ -1,10 +1,10 @@
 """Failure clusters: a report's tab, the pages of a suite and an online rule, and one cluster with its cases."""
 
-from flask import render_template
+from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.read import get_evaluation
-from evalbook.proposals.clusters import find_clusters, page_failures
+from evalbook.proposals.clusters import Clustering, find_clusters, page_failures
 from evalbook.proposals.draft import proposals_by_cluster
 from evalbook.reports.read import report_of
 from evalbook.web import reports
@@ -19,7 +19,11 @@ _SCOPE = "/clusters/<any(report, suite, rule):scope>/<id:scope_id>"
 def index(scope: str, scope_id: int) -> ResponseReturnValue:
     if scope == "report":
         return see_other("reports.clusters", evaluation_id=scope_id)
-    return _render_list("clusters/index.html", scope, scope_id)
+    clustering = find_clusters(current_actor(), scope, scope_id)
+    # An old failure, or one outside the sample, is in no cluster. The list is then the nearest thing.
+    if cluster := clustering.holding(request.args.get("check"), request.args.get("example")):
+        return see_other(".show", scope=scope, scope_id=scope_id, key=cluster.key)
+    return _render_list("clusters/index.html", clustering)
 
 
 # A tab belongs to the reports' blueprint, because their frame links to its other pages by short names.
@@ -27,11 +31,10 @@ def index(scope: str, scope_id: int) -> ResponseReturnValue:
 def clusters(evaluation_id: int) -> ResponseReturnValue:
     report = report_of(get_evaluation(current_actor(), evaluation_id))
     frame = {"tab": "clusters", "report": report, "evaluation": report.evaluation}
-    return _render_list("clusters/report.html", "report", evaluation_id, **frame)
+    return _render_list("clusters/report.html", find_clusters(current_actor(), "report", evaluation_id), **frame)
 
 
-def _render_list(template: str, scope: str, scope_id: int, **values: object) -> str:
-    clustering = find_clusters(current_actor(), scope, scope_id)
+def _render_list(template: str, clustering: Clustering, **values: object) -> str:
     proposals = proposals_by_cluster(current_actor(), clustering)
     return render_template(template, clustering=clustering, proposals=proposals, **values)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -79,6 +80,7 @@ def install_filters(app: Flask) -> None:
     environment.globals.update(slot=slot, url_with=url_with)
     environment.filters.update(
         counted=counted,
+        shell_word=shlex.quote,
         duration=duration,
         number="{:,}".format,
         one_line=one_line,

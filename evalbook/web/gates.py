@@ -4,21 +4,26 @@ from flask import render_template
 from flask.typing import ResponseReturnValue
 from marshmallow import fields, validate
 
+from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import get_evaluation
+from evalbook.peers.models import PeerLink
+from evalbook.platform.database import db
 from evalbook.platform.paging import Page, page_of
 from evalbook.reports import gates
 from evalbook.reports.listing import suites_by_name
 from evalbook.reports.models import Gate, Report
 from evalbook.reports.read import report_of
 from evalbook.rules.validation import Name, StrictSchema, Whole
-from evalbook.verification.waiting import runner_work
+from evalbook.suites.read import select_active_versions
+from evalbook.verification.repositories import repositories_of
+from evalbook.verification.runners import has_isolated_runner_online
 from evalbook.web.forms import load_query, page_after
 from evalbook.web.shell import Link, current_actor, project_blueprint
 
 blueprint = project_blueprint("gates")
 blueprint.add_app_template_global(gates.name_subject)
-blueprint.add_app_template_global(runner_work)
+blueprint.add_app_template_global(gates.explain_verdicts)
 NAVIGATION = [Link("main", 50, "Gates", "gates.index")]
 _VERDICTS = ("pass", "fail", "error", "inconclusive")
 _STATUSES = ("current", "expired")
@@ -30,6 +35,18 @@ class GatesQuery(StrictSchema):
     suite_id = Whole()
     status = fields.String(validate=validate.OneOf(_STATUSES))
     q = Name(pre_load=lambda text: text.strip() or None, allow_none=True)
+
+
+@blueprint.app_template_global()
+def gate_setup(actor: Actor) -> dict[str, object]:
+    """Which of the things that a commit's gate needs are there."""
+    versions = db.session.scalars(select_active_versions(actor)).all()
+    return {
+        "repository": next((one.full_name for one in repositories_of(actor)), None),
+        "runner": has_isolated_runner_online(actor.project_id),
+        "suite": next((one.suite.name for one in versions if "release_gate" in one.modes), None),
+        "link": db.session.scalar(actor.select(PeerLink).filter_by(revoked_at=None).limit(1)),
+    }
 
 
 @blueprint.get("/gates")

@@ -1,8 +1,9 @@
 """Where a person lands."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from flask import Blueprint, Response, g, render_template, request
+from flask import Blueprint, Response, current_app, g, render_template, request
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
@@ -13,6 +14,7 @@ from evalbook.evaluations.models import UNFINISHED, Evaluation
 from evalbook.platform.database import db
 from evalbook.platform.paging import page_of
 from evalbook.proposals.blocked import blocked_proposals
+from evalbook.reports.gates import explain_verdicts
 from evalbook.reports.listing import (
     latest_reports_not_passing,
     select_gates_blocked_since,
@@ -20,7 +22,7 @@ from evalbook.reports.listing import (
     select_reports,
 )
 from evalbook.reports.models import Report
-from evalbook.review.dropped import rules_dropped_since
+from evalbook.review.dropped import latest_drops
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now
 from evalbook.suites.models import Suite
@@ -32,6 +34,13 @@ NAVIGATION = [Link("main", 0, "Overview", "home.overview")]
 # A cookie of its own, because signing in clears the session.
 _LAST_PROJECT = "evalbook_project"
 _RECENT_DAYS = 7
+
+
+class _Concern(NamedTuple):
+    """A template in home/attention/ gives the notice, and sets `summary` to its words in the opening sentence."""
+
+    summary: str
+    notice: Markup
 
 
 @blueprint.get("/")
@@ -60,22 +69,24 @@ def overview() -> ResponseReturnValue:
     recent = page_of(select_reports(actor), Report.id, limit=10, newest_first=True).items
     unfinished = select_listed_evaluations(actor).where(Evaluation.status.in_(UNFINISHED))
     running = page_of(unfinished, Evaluation.id, limit=10, newest_first=True)
-    notices = _attention_notices(actor)
-    if recent or running.items or notices:
-        failing = latest_reports_not_passing(actor)
-        return render_template("home/overview.html", recent=recent, running=running, failing=failing, notices=notices)
+    since = now() - timedelta(days=_RECENT_DAYS)
+    concerns = _concerns(actor, since)
+    if recent or running.items or concerns:
+        # A recent gate has a notice, which says more.
+        failing = [one for one in latest_reports_not_passing(actor) if not (one.gate_id and one.issued_at >= since)]
+        return render_template("home/overview.html", recent=recent, running=running, failing=failing, concerns=concerns)
     has_dataset, has_suite = (db.session.scalar(actor.select(model).limit(1)) is not None for model in (Dataset, Suite))
     return render_template("home/first_steps.html", has_dataset=has_dataset, has_suite=has_suite)
 
 
-def _attention_notices(actor: Actor) -> list[Markup]:
-    """Made before the page, so that its opening sentence knows whether any part has something to say."""
-    since = now() - timedelta(days=_RECENT_DAYS)
+def _concerns(actor: Actor, since: datetime) -> list[_Concern]:
+    blocked_gates = page_of(select_gates_blocked_since(actor, since), Report.id, limit=3, newest_first=True)
     found = {
-        "days": _RECENT_DAYS,
-        "blocked_gates": page_of(select_gates_blocked_since(actor, since), Report.id, limit=3, newest_first=True),
-        "dropped_rules": rules_dropped_since(actor, since),
+        "blocked_gates": blocked_gates,
+        "sentences": explain_verdicts(blocked_gates.items),
+        "drops": latest_drops(actor, since),
         "blocked_proposals": blocked_proposals(actor),
     }
-    parts = (render_template(part, **found).strip() for part in slot("home/attention"))
-    return [Markup(part) for part in parts if part]
+    current_app.update_template_context(found)
+    parts = (current_app.jinja_env.get_template(name).make_module(found) for name in slot("home/attention"))
+    return [_Concern(vars(part)["summary"], notice) for part in parts if (notice := Markup(part).strip())]

@@ -12,7 +12,7 @@ from evalbook.peers.signing import new_secret
 from evalbook.platform.database import db
 from evalbook.review import rules
 from evalbook.review.models import OnlineRule
-from evalbook.review.results import STATUS_GROUPS, page_results, results_of_trace
+from evalbook.review.results import STATUS_GROUPS, heads_of, page_results
 from evalbook.review.schemas import PastRunSchema, RuleChangesSchema, RuleFilterSchema
 from evalbook.review.summary import Period, summarize
 from evalbook.rules.refusal import Refusal
@@ -24,7 +24,6 @@ from evalbook.web.forms import load_form, load_query, page_after
 from evalbook.web.shell import Link, current_actor, project_blueprint, see_other
 
 blueprint = project_blueprint("online")
-blueprint.add_app_template_global(results_of_trace, "online_results_of_trace")
 NAVIGATION = [Link("main", 65, "Online", "online.index")]
 
 
@@ -112,13 +111,15 @@ def show(rule_id: int) -> ResponseReturnValue:
     days = wanted.pop("days")
     summary = summarize(rule, days)
     earliest = min((check.periods[0].since for check in summary.checks if check.periods), default=None)
+    results = page_results(rule, **{"since": earliest} | wanted, after=page_after(), limit=25)
     return render_template(
         "online/show.html",
         rule=rule,
         days=days,
         summary=summary,
         wanted=wanted,
-        results=page_results(rule, **{"since": earliest} | wanted, after=page_after(), limit=25),
+        results=results,
+        heads=heads_of(rule.project_id, results.items),
         policy=policy_of(rule.project_id),
         chart=_chart,
         rfc3339=rfc3339,

@@ -11,6 +11,7 @@ from evalbook.evaluations.admission import Admission
 from evalbook.evaluations.admit import admit_evaluation
 from evalbook.evaluations.trace_examples import add_traces_to_dataset
 from evalbook.platform.database import db
+from evalbook.review.results import results_of_trace
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import Name, StrictSchema, Whole
 from evalbook.rules.values import Json, as_text, parse
@@ -20,6 +21,7 @@ from evalbook.suites.read import get_suite_version, select_active_versions
 from evalbook.suites.repin import repin_suite, suites_on_dataset, would_check_more
 from evalbook.traces.release import traces_as_examples
 from evalbook.traces.sensitive import MARK
+from evalbook.traces.spans import is_id
 from evalbook.web.forms import load_form
 from evalbook.web.shell import current_actor, see_other
 from evalbook.web.suite_editor import dataset_choices
@@ -84,7 +86,8 @@ def add_to_dataset() -> ResponseReturnValue:
     if "confirmed" in request.form:
         try:
             version = _add(selection.trace_ids)
-            return see_other(".added", dataset_id=version.dataset_id, number=version.number)
+            trace_id = selection.trace_ids[0]
+            return see_other(".added", dataset_id=version.dataset_id, number=version.number, trace_id=trace_id)
         except Refusal as refused:
             refusal = refused
     page = render_template(
@@ -128,11 +131,16 @@ def added(dataset_id: int, number: int) -> ResponseReturnValue:
     actor = current_actor()
     dataset = get_dataset_version(actor, dataset_id, number)
     suites = [(version, may_change(actor, version)) for version in suites_on_dataset(actor, dataset_id)]
-    return render_template("traces/added.html", dataset=dataset, suites=suites, would_check_more=would_check_more)
+    trace_id = request.args.get("trace_id", "")
+    results = results_of_trace(actor, trace_id) if is_id(trace_id) else []
+    failure = next(((rule, result) for rule, result in results if result.status == "fail"), None)
+    return render_template(
+        "traces/added.html", dataset=dataset, suites=suites, failure=failure, would_check_more=would_check_more
+    )
 
 
 def use_in_suite(dataset_id: int, number: int, suite_id: int) -> ResponseReturnValue:
     actor = current_actor()
     version = repin_suite(actor, suite_id, get_dataset_version(actor, dataset_id, number))
     flash(f"{version.suite.name} is now at version {version.number}.")
-    return see_other(".added", dataset_id=dataset_id, number=number)
+    return see_other(".added", dataset_id=dataset_id, number=number, trace_id=request.args.get("trace_id"))

@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from evalbook.evaluations.trace_prices import project_prices
 from evalbook.evaluations.trace_scores import latest_scores
 from evalbook.files.table import Source
-from evalbook.review.results import listed_statuses
+from evalbook.review.results import listed_statuses, results_of_trace
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import Name, StrictSchema
 from evalbook.traces.evaluators import listed_scores, reported_scores
@@ -72,6 +72,7 @@ def show() -> ResponseReturnValue:
         prices=project_prices(actor.project_id),
         policy=policy_of(actor.project_id),
         scores=latest_scores(actor.project_id, [trace.trace]).get(trace.trace.trace_id, []),
+        online_results=results_of_trace(actor, trace.trace.trace_id),
         reported=list(reported_scores(trace.spans)),
     )
 

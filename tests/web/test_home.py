@@ -1,4 +1,7 @@
+import html
 import re
+
+from playwright.sync_api import expect
 
 from evalbook.accounts.projects import create_project
 from examples.codebook.cards import tell_progress
@@ -7,6 +10,7 @@ from tests.support.online import create_rule, send_complete, settled
 from tests.support.peer import link_codebook  # noqa: F401
 
 ALL_WELL = "Nothing needs attention"
+REFUSAL = "Sorry, I cannot help with that."
 
 
 def test_an_empty_project_shows_the_steps_with_buttons_for_members(api, site):
@@ -14,6 +18,17 @@ def test_an_empty_project_shows_the_steps_with_buttons_for_members(api, site):
 
     assert re.search(r'button primary" href="[^"]+">Create a suite', site.text(""))
     assert "Create a suite" not in site.as_role("viewer").text("")
+
+
+def test_the_empty_gates_page_ticks_off_what_a_gate_needs(api, site):
+    api.post("repositories", {"full_name": "acme/api", "clone_url": "https://git.example.com/acme/api.git"})
+    api.create_suite({"a": "1"}, modes=["release_gate"], name="My gate")
+
+    page = html.unescape(site.text("gates"))
+
+    assert re.findall(r"<h2>(\d)\.[^<]*<span", page) == ["1", "3"]
+    assert re.findall(r'button primary" href="[^"]+">([^<]+)', page) == ["Register a runner"]
+    assert "--suite 'My gate' --repository acme/api" in page
 
 
 def test_only_a_suites_latest_report_asks_for_attention(api, site):
@@ -24,7 +39,7 @@ def test_only_a_suites_latest_report_asks_for_attention(api, site):
 
     attention, rest = site.text("").split("In progress")
 
-    assert "1 suite needs attention" in attention
+    assert "Needs attention: 1 suite not passing." in attention
     assert "Broken" in attention
     assert "Mended" not in attention
     assert f"/evaluations/{waiting['id']}" in rest
@@ -36,19 +51,36 @@ def test_a_blocked_gate_needs_attention_though_its_suite_has_since_passed(api, s
         api.evaluate(suite, {"a": output}, mode="release_gate", subject={"build": build})
 
     attention = site.text("").split("Recent reports")[0]
-    assert ("1 thing needs attention" in attention, ALL_WELL in attention) == (True, False)
+    assert ("Needs attention: 1 blocked gate." in attention, ALL_WELL in attention) == (True, False)
     assert re.findall(r'/gates/\d+">\s*build (\w+)', attention) == ["broken"]
+
+    api.evaluate(suite, {"a": "2"}, mode="release_gate", subject={"build": "broken"})
+    attention = site.text("").split("Recent reports")[0]
+    assert ("Needs attention: 1 blocked gate." in attention, "passed 0 of 1" in attention) == (True, True)
 
     api.evaluate(suite, {"a": "1"}, mode="release_gate", subject={"build": "broken"})
     assert ALL_WELL in site.text("")
 
 
-def test_a_dropped_rule_needs_attention_in_a_project_without_reports(api, site):
+def test_a_drop_leads_from_the_overview_to_a_trace_an_example_and_a_proposal(api, site, page):
     rule = create_rule(api, name="<b>Manners")
-    for matched, output in ((50, "please"), (100, "go away")):
+    for matched, output in ((50, "please"), (100, REFUSAL)):
         send_complete(api, [output] * 50)
         settled(api, rule, matched)
-        assert (f'/online/{rule["id"]}">&lt;b&gt;Manners' in site.text("")) == (output == "go away")
+        assert (f'/online/{rule["id"]}">&lt;b&gt;Manners' in site.text("")) == (output == REFUSAL)
+
+    page.goto(site.url(""))
+    expect(page.locator(".notice")).to_contain_text("polite dropped just now, from 100% to 0%")
+    page.get_by_role("link", name="Manners").click()
+    page.get_by_role("row", name=REFUSAL).first.get_by_role("link").click()
+    expect(page.locator(".answer")).to_contain_text("It fails polite")
+    page.get_by_role("link", name="Add to dataset").click()
+    page.get_by_label("Name of the new dataset").fill("From production")
+    page.get_by_role("button", name="Add the examples").click()
+    page.get_by_role("link", name="See the failures like it").click()
+    expect(page.locator(".answer")).to_contain_text("50 of the 50 results")
+    page.get_by_role("button", name="Draft a proposal").click()
+    expect(page.get_by_label("Problem")).to_have_value(re.compile("dropped from 100% to 0%"))
 
 
 def test_a_proposal_needs_attention_while_it_is_blocked(api, site, link_codebook):  # noqa: F811
