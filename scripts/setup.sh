@@ -108,3 +108,13 @@ install_project() {
     # What the tests need includes what a start needs.
     echo "$wanted" | tee "$venv/installed-for-start" >"$venv/installed-for-$1"
 }
+
+# The last oidc-provider-mock for Python 3.11 uses parts of Authlib that 1.10 no longer has, so it gets its own.
+install_oidc_provider_libraries() {
+    libraries=$venv/oidc-provider-libraries
+    [ ! -d "$libraries" ] || return 0
+    say "Installing the test OpenID provider's Authlib into $libraries"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --upgrade \
+        --target "$libraries.new" 'authlib>=1.6,<1.7'
+    mv "$libraries.new" "$libraries"
+}
