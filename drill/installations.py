@@ -57,7 +57,7 @@ class Installation:
 
 class OnSqlite(Installation):
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
-        self.server = Server(folder, "--workers", "2", **_SETTINGS)
+        self.server = Server(folder, "--workers", "2", database="sqlite", **_SETTINGS)
         cleanup.callback(self.server.stop)
 
     def restart_redis(self) -> None:

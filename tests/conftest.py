@@ -1,5 +1,6 @@
 """Tests share one real server, and each works in a project of its own."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -11,22 +12,38 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.api import Api  # noqa: E402
-from tests.support.postgresql import PostgreSQL  # noqa: E402
-from tests.support.server import EVALBOOK, Server, clean_environment  # noqa: E402
+from tests.support.postgresql import shared_postgresql  # noqa: E402
+from tests.support.server import DATABASE, EVALBOOK, Server, clean_environment  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-# Set it to postgresql to put the shared server on that database.
-DATABASE = os.environ.get("EVALBOOK_TEST_DATABASE", "sqlite")
+ROOT = Path(__file__).resolve().parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+# Long tests start first and quick ones come last, so that no worker is left waiting for another at the end.
+_FIRST = ("web/test_every_page", "test_wheel", "docs/", "drill/", "serve/", "verification/", "web/test_journey")
+_LAST = ("rules/", "scorers/", "stats/")
 _QUIET_CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
 ]
+
+
+def pytest_sessionstart():
+    # Under PYTHONDONTWRITEBYTECODE, each of the hundreds of processes that tests start would compile it all again.
+    for package in ("evalbook", "jobs", "migrations"):
+        compileall.compile_dir(ROOT / package, quiet=2)
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        path = item.nodeid.removeprefix("tests/")
+        return path.startswith(_LAST) - path.startswith(_FIRST)
+
+    items.sort(key=place)
 
 
 @pytest.fixture(scope="session")
@@ -38,9 +55,7 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def postgresql():
-    postgresql = PostgreSQL()
-    yield postgresql
-    postgresql.remove()
+    return shared_postgresql()
 
 
 @pytest.fixture(scope="session")
@@ -50,10 +65,8 @@ def server_on(request, tmp_path_factory):
 
     def shared(database):
         if database not in servers:
-            url = request.getfixturevalue("postgresql").new_database() if database == "postgresql" else None
             folder = tmp_path_factory.mktemp(database)
-            servers[database] = Server(folder, "--allow-host", "127.0.0.1", database_url=url)
-            # Added after PostgreSQL's own finalizer, so it runs before it.
+            servers[database] = Server(folder, "--allow-host", "127.0.0.1", database=database)
             request.session.addfinalizer(servers[database].stop)
         return servers[database]
 
@@ -76,7 +89,7 @@ def start_server(tmp_path_factory):
 
     yield start
     for server in servers:
-        server.stop()
+        server.discard()
 
 
 @pytest.fixture

@@ -5,8 +5,12 @@ from itertools import count
 from pathlib import Path
 
 import requests
+from sqlalchemy import update
 
 from evalbook.accounts.keys import create_key
+from evalbook.evaluations.models import Evaluation
+from evalbook.platform.database import changed_rows, transaction
+from evalbook.rules.times import now
 from tests.support.server import wait_for
 
 EXACT = {"id": "answer", "scorer": "exact"}
@@ -74,6 +78,11 @@ class Api:
         if outputs is not None:
             more["outputs"] = as_outputs(outputs)
         return self.post("evaluations", {"suite": {"id": suite["id"]}} | more)
+
+    def let_deadline_pass(self, evaluation):
+        """Stands for the time going by. A deadline near enough to wait for may pass before it is even admitted."""
+        with self.server.app.app_context(), transaction():
+            assert changed_rows(update(Evaluation).filter_by(id=evaluation["id"]).values(deadline=now()))
 
     def report(self, evaluation):
         """Wait for the evaluation to end, and return its report."""

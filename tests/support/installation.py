@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import psycopg
 from sqlalchemy import NullPool, create_engine, select
 
 from evalbook.operations.schema import tables_in
@@ -41,3 +42,14 @@ def all_rows(database_url):
     if "audit_entries" in rows:
         rows["audit_entries"] = [entry for entry in rows["audit_entries"] if entry["kind"] != "installation"]
     return rows
+
+
+def is_in_postgresql(server, text):
+    """Whether any row holds `text`, as text or as bytes. An SQLite server's rows are in `times_in_files`."""
+    if not server.database_url.startswith("postgres"):
+        return False
+    with psycopg.connect(server.database_url) as connection:
+        tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
+        holds = "strpos(one::text, %(text)s) > 0 OR strpos(one::text, %(hex)s) > 0"
+        anywhere = " UNION ALL ".join(f'SELECT 1 FROM "{table}" AS one WHERE {holds}' for (table,) in tables)
+        return bool(connection.execute(f"{anywhere} LIMIT 1", {"text": text, "hex": text.encode().hex()}).fetchone())

@@ -1,9 +1,11 @@
 """A throw-away PostgreSQL server on a Unix socket."""
 
+import atexit
 import os
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -47,3 +49,11 @@ class PostgreSQL:
     def _run(self, program, *arguments):
         command = [_program(program), "-D", self.folder / "data", *arguments]
         subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+@cache
+def shared_postgresql():
+    """Started on first use, and removed when this process ends."""
+    postgresql = PostgreSQL()
+    atexit.register(postgresql.remove)
+    return postgresql

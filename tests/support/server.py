@@ -16,8 +16,12 @@ from evalbook.accounts.models import Organization, Project
 from evalbook.application import create_app
 from evalbook.platform.database import add, db, transaction
 from evalbook.platform.settings import Settings
+from tests.support.postgresql import shared_postgresql
 
 EVALBOOK = [sys.executable, "-m", "evalbook"]
+# Set it to postgresql to put every server on that database, except where a test names its own.
+DATABASE = os.environ.get("EVALBOOK_TEST_DATABASE", "sqlite")
+assert DATABASE in ("sqlite", "postgresql"), "EVALBOOK_TEST_DATABASE must be sqlite or postgresql."
 _numbers = count(1)
 
 
@@ -36,9 +40,13 @@ def clean_environment(**settings):
 
 
 class Server:
-    command = (*EVALBOOK, "serve")
+    @property
+    def command(self):
+        return (*EVALBOOK, "serve")
 
-    def __init__(self, folder, *arguments, database_url=None, **environment):
+    def __init__(self, folder, *arguments, database=DATABASE, database_url=None, **environment):
+        if database == "postgresql" and not database_url:
+            database_url = shared_postgresql().new_database()
         self.data_dir, self.log_path, self.arguments = folder / "data", folder / "server.log", arguments
         self.database_url = database_url or f"sqlite:///{self.data_dir / 'evalbook.db'}"
         settings = {"EVALBOOK_DATA_DIR": self.data_dir, "EVALBOOK_DATABASE_URL": self.database_url}
@@ -64,6 +72,11 @@ class Server:
             with self.app.app_context():
                 db.engine.dispose()
 
+    def discard(self):
+        """For when the test is over: an orderly stop takes a second, and this leaves nothing behind either."""
+        self.process.kill()
+        self.stop()
+
     def log(self):
         return self.log_path.read_text()
 
@@ -84,10 +97,11 @@ class Server:
         """The application inside the test's process, on the server's database and queue, for setting up."""
         return create_app(Settings(self.data_dir, self.database_url, self.redis_url))
 
-    def new_project(self):
-        """An admin's Actor in a new project of a new organization, so that tests never meet."""
+    def new_project(self, organization_id=None):
+        """An admin's Actor in a new project, by default of a new organization, so that tests never meet."""
         with self.app.app_context():
             with transaction():
-                organization = add(Organization(name=f"Organization {next(_numbers)}"))
-                project = add(Project(organization_id=organization.id, name="Support bot"))
+                name = f"Neighbour {next(_numbers)}" if organization_id else "Support bot"
+                organization_id = organization_id or add(Organization(name=f"Organization {next(_numbers)}")).id
+                project = add(Project(organization_id=organization_id, name=name))
             return operator_as_actor(project, "Test set-up")

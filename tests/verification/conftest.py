@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.conftest import DATABASE
 from tests.support.api import Api
 from tests.support.runner import Repository, Runner
+from tests.support.server import DATABASE
 
 SMALL_LIMITS = ("--memory-mb", 150, "--processes", 30, "--disk-mb", 5, "--output-mb", 1)
 
