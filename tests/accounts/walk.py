@@ -14,6 +14,7 @@ from tests.support.site import Site
 from tests.support.spans import ROOT
 
 PART = re.compile(r"<(?:([^:>]+):)?(\w+)>")
+PEER, RUNNER, OTLP = "/project/api/peer/", f"{PREFIX}/runner/", "/v1/"
 # Parts of a path that name no row of their own.
 NOT_IDS = {"number": 1, "slot": 0}
 _REMOVES = re.compile(r"/(delete|remove|revoke|discard|withdraw)$")
@@ -28,6 +29,12 @@ class Route(NamedTuple):
     @property
     def is_api(self):
         return self.rule.startswith(PREFIX)
+
+    @property
+    def credential(self):
+        """What must open it, unless it is public."""
+        doors = {PEER: "signature", RUNNER: "token", PREFIX: "key", OTLP: "key", "/": "session"}
+        return next(credential for start, credential in doors.items() if self.rule.startswith(start))
 
     @property
     def declared(self):
@@ -49,8 +56,7 @@ def _spellings(rule):
     return [spelt for word in words for spelt in _spellings(rule.replace(choice[0], word))]
 
 
-def project_routes(server, under):
-    """Those that take something away come last, so that the others find it there."""
+def routes(server, under="/"):
     found = [
         Route(method, spelt)
         for rule in server.app.url_map.iter_rules()
@@ -58,7 +64,13 @@ def project_routes(server, under):
         for spelt in _spellings(rule.rule)
         if spelt.startswith(under)
     ]
-    found = [route for route in found if not route.is_api or route.declared.role]
+    assert found, under
+    return found
+
+
+def project_routes(server, under):
+    """Those that take something away come last, so that the others find it there."""
+    found = [route for route in routes(server, under) if not route.is_api or route.declared.role]
 
     def order(route):
         removes = route.method == "DELETE" or bool(_REMOVES.search(route.rule))
