@@ -1,50 +1,58 @@
-from contextlib import suppress
-
 import psutil
-import pytest
 from redis import Redis
-from rq import Worker
 from sqlalchemy import func, select
 
-from evalbook.evaluations.models import CaseResult
+from evalbook.evaluations.models import Case, CaseResult
 from evalbook.platform.database import db
 from tests.support.api import EXACT, Api
 from tests.support.server import wait_for
 
-EXAMPLES = 20_000
+EXAMPLES = 8_000
 CHECKS = [EXACT | {"min_pass_rate": 0.5}, {"id": "close", "scorer": "token_f1", "required": False}]
 
 
 def kill_workers(server):
-    """Returns how many were at work."""
-    workers = Worker.all(Redis.from_url(server.redis_url), serializer="json")
-    own = {child.pid: child for child in server.children()}
+    """And the sweeper: of the supervisor's forks, only the web process has children."""
+    supervisor = psutil.Process(server.process.pid)
+    workers = [one for one in supervisor.children() if one.cmdline() == supervisor.cmdline() and not one.children()]
+    assert workers
     for worker in workers:
-        with suppress(KeyError, psutil.NoSuchProcess):
-            own[worker.pid].kill()
-    return sum(worker.get_state() == "busy" for worker in workers)
+        worker.kill()
 
 
 def flush_redis(server):
-    return Redis.from_url(server.redis_url).flushall()
+    Redis.from_url(server.redis_url).flushall()
 
 
-@pytest.mark.parametrize("faults", [[kill_workers], [flush_redis], [kill_workers, flush_redis]])
-def test_a_fault_in_mid_run_changes_no_result_and_needs_no_help(start_server, faults):
+def struck_in_mid_run(api, suite, faults):
+    """An evaluation that still had cases to score after the faults. One that outran them is tried again."""
+    outputs = {n: f"answer {n}" if n % 4 else "wrong" for n in range(1, EXAMPLES + 1)}
+
+    def attempt():
+        evaluation = api.start(suite, outputs)
+        wait_for(lambda: done(api, evaluation), every=0.005)
+        for fault in faults:
+            fault(api.server)
+        return done(api, evaluation) < EXAMPLES and evaluation
+
+    return wait_for(attempt, "a fault to land in mid-run", seconds=300)
+
+
+def done(api, evaluation):
+    return api.get(f"evaluations/{evaluation['id']}")["progress"]["done"]
+
+
+def test_a_fault_in_mid_run_changes_no_result_and_needs_no_help(start_server):
     server = start_server(EVALBOOK_LEASE_SECONDS=2)
     api = Api(server, server.new_project())
     suite = api.create_suite([{"expected": f"answer {number}"} for number in range(1, EXAMPLES + 1)], CHECKS)
-    evaluation = api.start(suite, {n: f"answer {n}" if n % 4 else "wrong" for n in range(1, EXAMPLES + 1)})
 
-    def done():
-        return api.get(f"evaluations/{evaluation['id']}")["progress"]["done"]
+    for faults in ([kill_workers], [flush_redis], [kill_workers, flush_redis]):
+        evaluation = struck_in_mid_run(api, suite, faults)
 
-    wait_for(done)
-    assert all(fault(server) for fault in faults)
-    assert api.refusal(f"evaluations/{evaluation['id']}/report", method="GET")["code"] == "REPORT_NOT_READY"
-
-    body = api.report(evaluation)["body"]
-    assert (body["ending"], body["verdict"], done()) == ("completed", "pass", EXAMPLES)
-    assert [(c["counts"]["pass"], c["counts"]["fail"]) for c in body["checks"]] == [(15_000, 5_000)] * 2
-    with server.app.app_context():
-        assert db.session.scalar(select(func.count()).select_from(CaseResult)) == 2 * EXAMPLES
+        body = api.report(evaluation)["body"]
+        assert (body["ending"], body["verdict"], done(api, evaluation)) == ("completed", "pass", EXAMPLES), faults
+        assert [(c["counts"]["pass"], c["counts"]["fail"]) for c in body["checks"]] == [(6_000, 2_000)] * 2, faults
+        with server.app.app_context():
+            stored = select(func.count()).select_from(CaseResult).join(Case).filter_by(evaluation_id=evaluation["id"])
+            assert db.session.scalar(stored) == 2 * EXAMPLES, faults

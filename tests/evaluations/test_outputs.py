@@ -140,11 +140,15 @@ def test_cancelling_a_finished_evaluation_changes_nothing(api):
 
 def test_the_deadline_ends_the_wait_for_outputs(api):
     suite = api.create_suite(SUMS, [EXACT | {"min_pass_rate": 0.1}])
-    past, soon = ((datetime.now(UTC) + timedelta(seconds=seconds)).isoformat() for seconds in (-1, 2))
+    past, later = ((datetime.now(UTC).replace(microsecond=0) + timedelta(hours=hours)).isoformat() for hours in (-1, 1))
     assert api.refusal("evaluations", {"suite": {"id": suite["id"]}, "deadline": past})["code"] == "DEADLINE_PASSED"
 
-    body = api.evaluate(suite, deadline=soon)
+    evaluation = api.start(suite, deadline=later)
+    assert datetime.fromisoformat(evaluation["deadline"]).isoformat() == later
 
+    api.let_deadline_pass(evaluation)
+
+    body = api.report(evaluation)["body"]
     assert (body["ending"], body["verdict"], body["checks"][0]["counts"]["missing"]) == ("failed", "inconclusive", 3)
     assert "deadline" in body["ending_reason"]
 

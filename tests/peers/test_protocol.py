@@ -95,7 +95,8 @@ def test_the_same_question_gets_the_same_id_after_its_deadline_and_a_new_active_
 def test_each_ending_sends_its_own_event(codebook, api, suite):
     waiting = waiting_suite(api)
     completed, cancelled = codebook.ask(suite, BAD), codebook.ask(waiting, GOOD)
-    failed = codebook.ask(waiting, BAD, wait=timedelta(seconds=2))
+    failed = codebook.ask(waiting, BAD)
+    api.let_deadline_pass(failed.admitted)
 
     assert codebook.cancel(cancelled) in ("cancelling", "cancelled")
 

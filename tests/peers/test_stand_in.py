@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from copy import deepcopy
-from datetime import timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from examples.codebook.decide import digest, objections
@@ -56,12 +56,14 @@ def test_a_callback_alone_never_passes_a_gate(codebook, api):
 
 
 def test_an_expired_report_and_a_passed_deadline_block(codebook, api):
-    late = codebook.ask(waiting_suite(api), GOOD, wait=timedelta(seconds=1.5))
+    late = codebook.ask(waiting_suite(api), GOOD)
     brief = codebook.ask(gate_suite(api, gate_expiry_days=1e-6), GOOD)
     wait_for(lambda: api.report(brief.admitted)["status"] == "expired", "the report to expire")
 
     assert codebook.decide(brief).reasons == ["The report is expired."]
+    late.request["deadline"] = datetime.now(UTC).isoformat()
     assert codebook.decide(late).reasons == ["The deadline passed before the report arrived."]
+    api.let_deadline_pass(late.admitted)
     body = api.report(late.admitted)["body"]
     assert (body["ending"], body["verdict"], body["checks"][0]["status"]) == ("failed", "inconclusive", "missing")
 

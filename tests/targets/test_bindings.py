@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from tests.support.fake_endpoints import Response, start_calling
+from tests.support.installation import is_in_postgresql
 
 SECRET = "sk-live-0123456789abcdef"
 
@@ -32,18 +33,23 @@ def test_values_reach_the_target_and_come_back_exactly(api_on_both, endpoint):
     assert {"message": values[0], "note": "Case 1", "fixed": 1} in [request.json for request in fake.requests]
 
 
-def test_each_bad_reply_is_an_error_with_its_reason_and_is_not_asked_again(api, endpoint):
-    def slowly():
+def test_a_reply_that_never_ends_is_an_error_and_is_not_asked_again(api, endpoint):
+    def slowly(_):
         yield b"HTTP/1.1 200 OK\r\n\r\n"
         for _ in range(2_000):
             time.sleep(0.05)
             yield b" "
 
+    fake = endpoint(slowly)
+    result = results(api, start_calling(api, api.create_suite({"a": "a"}), fake.binding(api, timeout_seconds=1)))["a"]
+    assert (result["status"], "no complete reply" in result["reason"], len(fake.requests)) == ("error", True, 1)
+
+
+def test_each_bad_reply_is_an_error_with_its_reason_and_is_not_asked_again(api, endpoint):
     replies = {
         "HTTP 500": Response(b"Oops", 500),
         "HTTP 502": Response(status=502),
         "Redirects are not": Response(status=302),
-        "no complete reply": slowly(),
         "larger than": Response(b"0" * 10_000_001),
         "not JSON": Response(b"<html>"),
         "nothing at $.output": {"answer": "a"},
@@ -53,7 +59,7 @@ def test_each_bad_reply_is_an_error_with_its_reason_and_is_not_asked_again(api, 
     fake = endpoint(lambda request: replies.get(request.json["input"], {"output": ""}))
     negated = {"id": "clean", "scorer": "contains", "config": {"value": "secret"}, "negate": True}
     suite = api.create_suite(dict.fromkeys([*replies, "fine"], "a"), [negated])
-    evaluation = start_calling(api, suite, fake.binding(api, timeout_seconds=2))
+    evaluation = start_calling(api, suite, fake.binding(api))
     found = results(api, evaluation)
 
     assert found.pop("fine")["status"] == "pass"
@@ -115,6 +121,7 @@ def test_secrets_are_sent_and_never_come_back(api, endpoint):
         "/?v=1&key=in-the-query",
     )
     assert SECRET.encode() not in everything
+    assert not is_in_postgresql(api.server, SECRET)
     assert b"in-the-query" not in everything
     assert b"u002Dthe" not in everything
     assert shown[2][0]["output_metadata"] == {"seen": "******** /?v=1&key=******** production"}

@@ -1,13 +1,11 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from datetime import timedelta
 
 from sqlalchemy import select
 
 from evalbook.evaluations.models import Case, Output
 from evalbook.platform.database import db
-from evalbook.rules.times import now, rfc3339
 from evalbook.targets.shares import fair_shares
 from tests.evaluations.test_crashes import kill_workers
 from tests.support.api import EXACT, Api
@@ -78,7 +76,8 @@ def test_waiting_evaluations_hold_up_no_other_and_can_be_cancelled(api, endpoint
     waiting = [start_calling(api, suite, binding) for binding in bindings]
     wait_for(lambda: limited.requests and stuck.requests)
     assert api.evaluate(suite, numbers(3))["verdict"] == "pass"
-    overdue = start_calling(api, suite, bindings[0], deadline=rfc3339(now() + timedelta(seconds=2)))
+    overdue = start_calling(api, suite, bindings[0])
+    api.let_deadline_pass(overdue)
     assert "deadline" in api.report(overdue)["body"]["ending_reason"]
 
     for evaluation in waiting:

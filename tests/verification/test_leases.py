@@ -10,7 +10,7 @@ from sqlalchemy import func, select, update
 
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.rules.refusal import Refusal
-from evalbook.rules.times import now, rfc3339
+from evalbook.rules.times import now
 from evalbook.rules.values import encode
 from evalbook.runner import loop
 from evalbook.runner.limits import Limits
@@ -157,7 +157,8 @@ def test_a_runner_has_only_its_own_projects_work_and_none_once_revoked(api, stra
 
 
 def test_with_no_runner_the_pages_say_so_and_the_deadline_ends_the_wait(api, site):
-    waiting, hurried = start(api), start(api, deadline=rfc3339(now() + timedelta(seconds=1.5)))
+    waiting, hurried = start(api), start(api)
+    api.let_deadline_pass(hurried)
     assert "Waiting for a runner" in site.text(f"evaluations/{waiting['id']}")
     api.post(f"evaluations/{waiting['id']}/cancel")
 
