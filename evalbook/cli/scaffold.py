@@ -67,10 +67,16 @@ def scaffold(
     lines += [f"  {check.id} ({_examples(check.examples)}): {check.summary}" for check in conversion.checks]
     lines += ["", *(f"Note: {note}" for note in conversion.notes), f"Wrote {', '.join(map(str, written))}."]
     run = f"evalbook run {shlex.quote(str(to))}"
-    if conversion.outputs:
+    if conversion.outputs or conversion.run:
+        for model in conversion.run.get("models", {}).values():
+            key = f", with the key in {model['api_key_env']}" if "api_key_env" in model else ""
+            lines.append(f"It will call {model['model']} at {model['base_url']}{key}.")
         lines.append(f"Next: {run}")
     else:
-        lines.append(f"There are no outputs in this file. Add a target to {to}, or score a file of them:")
+        if conversion.fields is not None:
+            lines.append(f"No column was taken as the output. If one was missed, delete {to} and name it, such as:")
+            lines.append(f"  evalbook init {shlex.quote(str(file))} --field output=COLUMN --field expected=COLUMN")
+        lines.append(f"To get outputs, add a target to {to}, or score a file of them:")
         lines.append(f"  {run} --outputs FILE")
     for line in lines:
         click.echo(one_line(line, 1_000))

@@ -1,5 +1,6 @@
 """Publishing a dataset version."""
 
+import json
 from dataclasses import replace
 
 from sqlalchemy import String, cast, select
@@ -8,6 +9,7 @@ from evalbook.accounts.access import Actor
 from evalbook.datasets.drafts import Draft, discard_draft
 from evalbook.datasets.models import Dataset, DatasetVersion, Example
 from evalbook.files.fields import EXAMPLE_FIELDS, FieldMap, MappedTable
+from evalbook.files.names import suggested_fields
 from evalbook.files.records import Records
 from evalbook.files.table import Table
 from evalbook.files.text import without_trailing_blanks
@@ -22,6 +24,8 @@ def example_records(table: Table, fields: FieldMap) -> Records:
     mapped = MappedTable(table, EXAMPLE_FIELDS, fields)
     if not mapped.mapping.keys() & {"input", "expected", "output"}:
         problem = f"Say which column of {table.name} is the input. It has: {', '.join(table.columns[:30])}."
+        if likely := {field: column for field, column in suggested_fields(table.columns).items() if column}:
+            problem += f" Perhaps fields should be {json.dumps(likely, ensure_ascii=False)}."
         if len(table.sheets) > 1:
             problem += (
                 f" This is sheet “{table.sheet}”; the sheet option chooses among: {', '.join(table.sheets[:30])}."

@@ -7,12 +7,16 @@ COMMON_NAMES = {
     "id": ("id", "example_id", "task_id", "question_id", "case_id", "uid"),
     "input": ("input", "question", "prompt", "messages", "query", "instruction", "problem", "source", "text"),
     "expected": (
-        *("expected", "expected_output", "expected_answer", "answer", "target", "ideal", "reference"),
-        *("ground_truth", "gold", "best_answer", "correct_answer", "label"),
+        *("expected", "expected_output", "expected_answer", "expected_response", "expected_result"),
+        # Beside one of these, `answer` is often what the model said.
+        *("ground_truth", "gold", "best_answer", "correct_answer", "reference_answer", "ideal_answer"),
+        *("answer", "target", "ideal", "reference", "label"),
     ),
     "output": (
         *("output", "response", "completion", "prediction", "model_output", "actual_output", "actual"),
         *("model_answer", "model_response", "actual_answer", "generated_answer"),
+        *("actual_response", "actual_result", "bot_answer", "bot_response", "ai_answer", "ai_response"),
+        *("chatbot_answer", "chatbot_response", "llm_output", "llm_response"),
     ),
     "repeat": ("repeat", "trial", "epoch"),
     "checks": ("checks",),
@@ -27,6 +31,11 @@ def fold(name: str) -> str:
 
 def is_common(name: str) -> bool:
     return _snake(name) in _ALL_COMMON
+
+
+def is_assertion(name: str) -> bool:
+    """Whether promptfoo reads this column as one."""
+    return fold(name).startswith("__expected")
 
 
 def suggested_fields(columns: Iterable[str]) -> dict[str, str | None]:

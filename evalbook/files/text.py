@@ -12,7 +12,10 @@ from evalbook.rules.values import JsonObject, excerpt
 
 MAX_ROW_CHARACTERS = 10 * MAX_CELL_CHARACTERS
 _MOST_TRAILING_BLANKS = 10_000
-ENCODING_ADVICE = "Save it as UTF-8, or set the encoding option, for example to cp1252 or utf-16"
+ENCODING_ADVICE = (
+    "Save it as UTF-8, or set the encoding option. From Excel on Windows, a CSV is usually "
+    "Western (Windows), which is cp1252, and “Unicode Text” is UTF-16"
+)
 
 
 class _Borrowed(io.TextIOWrapper):

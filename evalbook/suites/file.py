@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from pathlib import PurePath
 from typing import Any
 
 import yaml
@@ -16,6 +17,7 @@ from evalbook.suites.run_schemas import FileReference, RunSchema
 from evalbook.suites.schemas import SuiteSchema
 
 MAX_SUITE_FILE_BYTES = 1_000_000
+_DATA_FILES = (".csv", ".tsv", ".xlsx", ".jsonl")
 _MOST_VALUES = 200_000
 _MOST_CHARACTERS = 20_000_000
 
@@ -59,6 +61,9 @@ class _Loader(yaml.SafeLoader):
 class _Dumper(yaml.SafeDumper):
     """Quotes whatever either this loader or a YAML 1.1 reader would take for something else."""
 
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     # Outside double quotes, YAML folds characters such as U+0085 into spaces.
@@ -89,7 +94,7 @@ def parse_yaml(content: bytes | str, name: str) -> Any:
         return document
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Refusal("BAD_FILE", f"{name}{line}: {_explain(error)}.") from None
+        raise Refusal("BAD_FILE", f"{name}{line}: {_explain(error)}.{_pasted(content)}") from None
     except yaml.YAMLError:
         raise Refusal("BAD_FILE", f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     except (KeyError, AttributeError, IndexError):
@@ -115,6 +120,15 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
     return f"{error.context}, {problem}" if error.context else problem
 
 
+def _pasted(content: bytes | str) -> str:
+    """What copying from a web page or a chat leaves behind, and YAML trips over a line or more later."""
+    text = content if isinstance(content, str) else content.decode(errors="replace")
+    if found := re.search(r"^(```)|(?:^ *|^ *(?:- )?\w+:)\u00a0", text, re.MULTILINE):
+        line = text.count("\n", 0, found.end()) + 1
+        return f" Line {line} has {'a Markdown code fence' if found[1] else 'a no-break space, not a plain one'}."
+    return ""
+
+
 def _plain(value: Any, allowance: Any) -> Any:
     """A copy made of JSON values only. Counting them stops anchors that multiply without end."""
     if next(allowance, None) is None:
@@ -134,7 +148,13 @@ def read_suite_file(content: bytes | str, name: str) -> JsonObject:
 
 
 def read_suite_and_run(content: bytes | str, name: str) -> tuple[JsonObject, JsonObject]:
+    if PurePath(name).suffix.lower() in _DATA_FILES:
+        raise Refusal("BAD_FILE", f"{name} is data, not a suite file. `evalbook init FILE` writes one for it.")
     parsed = parse_yaml(content, name)
+    if parsed is None:
+        raise Refusal("BAD_FILE", f"{name} is empty.")
+    if isinstance(parsed, dict) and "checks" not in parsed and parsed.keys() & {"tests", "prompts", "providers"}:
+        raise Refusal("BAD_FILE", f"{name} is promptfoo's config. `evalbook import FILE` makes a suite file of it.")
     try:
         definition: JsonObject = load(SuiteFileSchema(), parsed)
     except Refusal as refusal:
@@ -147,12 +167,12 @@ def write_yaml(value: Any) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def write_suite_file(version: SuiteVersion) -> str:
-    """A file that reads back as this version. It names the stored dataset."""
+def write_suite_file(version: SuiteVersion, more: JsonObject | None = None) -> str:
+    """A file that reads back as this version. It names the stored dataset, unless `more` has another."""
     definition, dataset = version.definition, version.dataset_version
     document = {"name": definition["name"], "modes": definition["modes"]}
     if dataset:
         document["dataset"] = {"name": dataset.dataset.name, "version": dataset.number}
     if definition["gate_expiry_days"] != DEFAULT_GATE_EXPIRY_DAYS:
         document["gate_expiry_days"] = definition["gate_expiry_days"]
-    return write_yaml(document | {"checks": definition["checks"]})
+    return write_yaml(document | {"checks": definition["checks"]} | (more or {}))

@@ -11,6 +11,7 @@ from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject, encode
 from evalbook.suites.decidable import require_decidable
 from evalbook.suites.models import Suite, SuiteVersion
+from evalbook.suites.own_checks import require_applied
 from evalbook.suites.read import get_suite_version
 
 
@@ -109,6 +110,8 @@ def _prepare(actor: Actor, name: str, definition: JsonObject) -> SuiteVersion:
         created_by=actor.name,
     )
     require_decidable(version.checks, dataset)
+    if dataset:
+        require_applied(version.checks, dataset)
     return version
 
 

@@ -15,6 +15,7 @@ from evalbook.rules.validation import load
 from evalbook.scorers.base import SCORERS
 from evalbook.scorers.check_schema import CheckSchema
 from evalbook.scorers.checks import Check
+from evalbook.suites.fitting import fitting_checks
 from evalbook.suites.models import Suite, SuiteVersion
 from evalbook.suites.publish import create_suite, publish_version
 from evalbook.suites.schemas import SuiteSchema, VersionReference
@@ -42,6 +43,8 @@ def answer_form(form: SuiteForm, base: SuiteVersion | None) -> ResponseReturnVal
     verb, _, target = request.form.get("action", "").partition(" ")
     check = {f"checks.{index}": check for index, check in enumerate(form.checks)}.get(target)
     dataset, datasets = _chosen_dataset(form), dataset_choices()
+    if not base and request.method != "POST":
+        form.propose(fitting_checks(dataset) if dataset else [])
     if not base and verb != "save":
         form.name_after_dataset({str(dataset_id): name for dataset_id, name in datasets})
     if verb == "save":

@@ -16,6 +16,7 @@ from evalbook.rules.validation import load
 from evalbook.rules.values import Json, JsonObject
 from evalbook.scorers.base import SCORERS, settings_schema
 from evalbook.scorers.check_schema import CheckSchema
+from evalbook.suites.importing.conversion import ProposedCheck
 from evalbook.suites.models import SuiteVersion
 from evalbook.suites.schemas import SuiteSchema
 from evalbook.web.suite_controls import Group, Items, row_names
@@ -50,6 +51,7 @@ class CheckForm(_Refusable):
         self.scorer_changed = False
         self.typed_output = Entry(fields.String(), multiline=True)
         self.trial: Trial | None = None
+        self.why_proposed = ""
 
     def _choose(self, scorer: str) -> None:
         self.scorer = scorer if scorer in SCORERS else _FIRST_SCORER
@@ -117,7 +119,6 @@ class SuiteForm(_Refusable):
     def blank(cls, dataset_id: str) -> "SuiteForm":
         form = cls()
         form.dataset_id = dataset_id
-        form.add_check()
         return form
 
     @classmethod
@@ -161,6 +162,15 @@ class SuiteForm(_Refusable):
         name = self.controls["name"]
         if self.dataset_id != self._shown_dataset_id and name.value() in (missing, names.get(self._shown_dataset_id)):
             name.fill(names.get(self.dataset_id, ""))
+
+    def propose(self, proposals: list[ProposedCheck]) -> None:
+        for proposal in proposals:
+            check = CheckForm()
+            check.fill(proposal.definition)
+            check.why_proposed = proposal.summary
+            self.check_list.rows.append(check)
+        if not proposals:
+            self.add_check()
 
     def add_check(self) -> None:
         taken = [check.controls["id"].value() for check in self.checks]

@@ -17,7 +17,6 @@ from evalbook.rules.verdicts import verdict_sentence
 from evalbook.suites.compare import compare_versions, settings_of
 from evalbook.suites.file import write_suite_file
 from evalbook.suites.models import Suite, SuiteVersion
-from evalbook.suites.notes import suite_notes
 from evalbook.suites.publish import activate_version, may_change
 from evalbook.suites.read import get_suite_version, select_active_versions
 from evalbook.suites.upload import publish_suite_file
@@ -77,7 +76,6 @@ def show(suite_id: int) -> ResponseReturnValue:
         latest=reports[-1] if reports else None,
         charts=pass_rate_charts(reports),
         evaluations=page_of(evaluations, Evaluation.id, limit=_RECENT, newest_first=True).items,
-        notes=suite_notes(version),
         describe_scorer=describe_scorer,
         settings_of=settings_of,
         verdict_sentence=verdict_sentence,

@@ -154,14 +154,15 @@ def test_empty_text_zero_and_false_are_values_and_null_is_not(run_on_server, sui
     assert counts == {"pass": 3, "fail": 1, "unsupported": 1, "error": 0, "missing": 0, "stale": 0}
 
 
-def test_examples_own_checks_that_the_suite_does_not_apply_are_named(run_on_server, suite, write):
+def test_examples_own_checks_that_the_suite_would_not_apply_stop_the_run(run_on_server, suite, write):
     own = {"id": "polite", "scorer": "contains", "config": {"value": "please"}}
 
     result = run_on_server(suite([{"input": 1, "expected": "4", "output": "4", "checks": [own]}]))
 
-    assert "Note: The check “polite” that 1 example brings is not applied." in result.stdout
+    assert (result.returncode, "would not apply: “polite”" in result.stderr) == (2, True)
     tests = write("tests.csv", "input,expected,output,__expected\n1,4,4,contains: please\n")
-    assert "assertions in __expected are not applied" in run_on_server(suite(dataset={"path": tests})).stdout
+    result = run_on_server(suite(dataset={"path": tests}))
+    assert (result.returncode, "assertions in “__expected”" in result.stderr) == (2, True)
 
 
 def test_absent_outputs_stay_in_the_denominator(run_on_server, suite, write):

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 TESTS = b"q,__expected\na,contains: <b>\nb,grade: Is kind\nc,fn: true\n"
@@ -41,12 +42,30 @@ def test_without_the_suite_a_rubric_stays_with_its_example(site, api):
     assert api.list("suites") == []
 
 
-def test_an_examples_check_that_the_suite_does_not_apply_is_named(site, api):
+def test_a_suite_cannot_leave_out_a_check_that_an_example_brings(api):
     own = [{"id": name, "scorer": "json_valid"} for name in ("shape", "shpae")]
-    suite = api.create_suite([{"input": "a", "checks": own}], [{"id": "shape", "per_example": True}])
-    [note] = api.get(f"suites/{suite['id']}/notes")["notes"]
-    assert note.startswith("The check “shpae” that 1 example brings is not applied.")
-    assert note in site.text(f"suites/{suite['id']}")
+    body = api.suite_body([{"input": "a", "checks": own}], [{"id": "shape", "per_example": True}])
+    for more in ([], [{"id": "shpae", "scorer": "json_valid"}]):
+        refusal = api.refusal("suites", body | {"checks": body["checks"] + more})
+        assert refusal["code"] == "CHECK_NOT_APPLIED"
+        assert "would not apply: “shpae”." in refusal["message"]
+    api.post("suites", body | {"checks": [*body["checks"], {"id": "shpae", "per_example": True, "required": False}]})
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        ("tests.csv", b"input,expected, __Expected2\na,b,contains: c\n"),
+        ("wide.csv", f"input,{''.join(f'c{n},' for n in range(300))}__expected\na,{',' * 300}x\n".encode()),
+        ("tests.jsonl", b'{"input": "a"}\n{"input": "b", "assert": [{"type": "is-json"}]}'),
+    ],
+    ids=lambda file: file[0],
+)
+def test_promptfoos_assertions_cannot_pass_unread_as_metadata(api_on_both, file):
+    api = api_on_both
+    refusal = api.refusal("suites", api.suite_body(dataset=api.import_dataset(file)))
+    assert refusal["code"] == "CHECK_NOT_APPLIED"
+    assert "evalbook import" in refusal["message"]
 
 
 def test_a_faithfulness_judge_cannot_be_saved_without_its_context(api):

@@ -23,6 +23,7 @@ COUNTERPARTS = [
     ({"type": "not-is-json"}, "text", "{}"),
     ({"type": "is-json", "value": {"dependencies": {"a": ["b"]}}}, '{"a": 1, "b": 2}', '{"a": 1}'),
     ({"type": "word-count", "value": {"max": 2}}, " a  b ", "a b c"),
+    ({"type": "word-count", "value": "2"}, "a b", "a"),
 ]
 WITHOUT = [
     {"type": "similar", "value": "x", "threshold": 0.8},
@@ -34,6 +35,8 @@ WITHOUT = [
     {"type": "not-contains", "value": "file://words.txt"},
     {"type": "contains"},
     {"type": "latency"},
+    {"type": "not-equals", "value": {"a": 1}},
+    {"type": "not-contains", "value": "é", "normalizeUnicode": True},
     {"type": "regex", "value": "x(?=y)"},
     {"type": "regex", "value": r"(x)\1"},
     {"type": "regex", "value": r"\p{L}"},
@@ -108,7 +111,22 @@ def test_a_config_brings_its_defaults_files_lists_and_scenarios(written_suite, s
         "inconclusive",
         {"Names-it": ["pass"] * 4, "is-json-optional": ["fail"] * 2, "latency": ["unsupported"]},
     )
-    assert "Not imported: prompts" in suite["printed"]
+
+
+def test_a_reference_stands_for_any_value_and_a_scenario_keeps_its_own_assertions(written_suite, statuses, tmp_path):
+    (tmp_path / "rude.yaml").write_text(
+        "- config: [{assert: [{type: not-contains, value: fool}]}]\n  tests: [{options: {disableDefaultAsserts: true}}]"
+    )
+    (tmp_path / "config.yaml").write_text(
+        """
+        shared: {words: [secret], always: [{type: not-contains, value: {$ref: '#/shared/words/0'}}], city: {city: Oslo}}
+        defaultTest: {assert: {$ref: '#/shared/always'}}
+        tests: [{vars: {$ref: '#/shared/city'}, assert: [{type: contains, value: '{{city}}'}]}]
+        scenarios: [file://rude.yaml]
+        """
+    )
+    suite = written_suite("import", "config.yaml")
+    assert statuses(suite, ["Oslo secret", "fool"]) == ("fail", {"not-contains": ["fail"] * 2, "contains": ["pass"]})
 
 
 @pytest.mark.parametrize(
@@ -121,6 +139,11 @@ def test_a_config_brings_its_defaults_files_lists_and_scenarios(written_suite, s
         ("tests: file://make.py", "tests cannot be read from"),
         ("tests: [{vars: {a: b}}]", "nothing to check"),
         pytest.param(f"a: &a {'x' * 50_000}\ntests: [{'*a,' * 500}]", "aliases written out", id="aliases"),
+        ("tests: [{vars: {$ref: '#/absent'}}]", "leads to nothing"),
+        ("a: {$ref: '#/a'}\ntests: [{$ref: '#/a'}]", "leads to nothing"),
+        pytest.param(
+            f"a: {'x' * 500_000}\ntests: [" + "{$ref: '#/a'}," * 200 + "]", "$ref written out", id="references"
+        ),
         ("name: a suite", "has no tests"),
     ],
 )

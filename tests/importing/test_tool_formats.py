@@ -46,7 +46,7 @@ def test_what_cannot_be_checked_is_named_and_blocks(name, shared_data, written_s
     outputs, overall, expected = PROMPTFOO[name]
     suite = written_suite("import", shared_data / "tool-formats" / name)
     assert statuses(suite, outputs) == (overall, expected)
-    assert "cannot pass until these are replaced or removed: unsupported-" in suite["printed"]
+    assert "cannot pass while these are required: unsupported-" in suite["printed"]
 
 
 def test_each_rubric_is_judged_on_its_own_examples(shared_data, written_suite, statuses, api):

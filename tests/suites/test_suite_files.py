@@ -48,7 +48,10 @@ def test_plain_values_stay_as_typed_however_the_file_was_saved(api, encoding, en
         (TYPED + "    negate: !!bool maybe", "!! tag"),
         (TYPED + "dataset: {name: absent}", "no dataset “absent”"),
         (WITH_DATA, "reads data/qa.csv. Upload that too"),
-        ("", "Must be an object"),
+        ("", "is empty"),
+        (f"```yaml\n{TYPED}```", "Line 1 has a Markdown code fence"),
+        (TYPED.replace("name: ", "name:\u00a0"), "Line 1 has a no-break space"),
+        ("prompts: [a]\ntests: []", "`evalbook import FILE`"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_cause(api, content, message):

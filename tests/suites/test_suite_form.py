@@ -75,6 +75,18 @@ def test_a_new_suite_is_named_after_its_dataset_until_the_user_names_it(api, sit
     assert [form.press("add", typed).values["name"] for typed in changes] == ["Sums", "Law", "", "Mine"]
 
 
+def test_a_new_suite_starts_with_the_checks_that_fit_its_dataset(api, site):
+    own = [{"id": "shape", "scorer": "json_valid"}]
+    examples = [{"input": "a", "expected": "Orléans", "checks": own}, {"input": "b", "expected": "Two years"}]
+
+    assert new_form(api, site, examples).press("save", {"name": "Fits"}).saved
+
+    assert api.list("suites")[0]["checks"] == [
+        {"id": "shape", "per_example": True},
+        {"id": "answer", "scorer": "exact", "config": {"ignore_case": True, "trim": True}},
+    ]
+
+
 def test_a_suite_is_made_without_javascript(api, site):
     form = new_form(api, site).press("add", {"name": "Sums", "checks.0.min_pass_rate": "87.5"})
 
@@ -84,7 +96,7 @@ def test_a_suite_is_made_without_javascript(api, site):
     assert form.press("save", {"checks.1.config.value.1": "cannot", "checks.1.negate": "true"}).saved
 
     assert api.list("suites")[0]["checks"] == [
-        {"id": "answer", "scorer": "exact", "min_pass_rate": 0.875},
+        {"id": "answer", "scorer": "number", "min_pass_rate": 0.875},
         {"id": "check-2", "scorer": "contains", "config": {"value": ["sorry", "cannot"]}, "negate": True},
     ]
 
@@ -153,7 +165,7 @@ def test_trying_a_check_scores_the_datasets_own_outputs_and_saves_nothing(api, s
     form = new_form(api, site, examples).press("try checks.0", {"checks.0.output.regex": "A: (.+)"})
 
     assert "1 of 3 passed" in form.text
-    assert "Expected “4”, got “5”" in form.text
+    assert "Expected 4, got 5" in form.text
     assert "finds nothing" in form.text
     assert api.list("suites") == []
 
@@ -171,7 +183,7 @@ def test_trying_a_check_uses_the_latest_evaluation_or_a_typed_output(api, site):
 
 
 def test_the_form_in_chromium(api, site, page):
-    api.create_dataset([{"input": "2+2", "expected": "4", "output": "It is 4."}])
+    api.create_dataset([{"input": "2+2", "expected": "4 apples", "output": "It is 4."}])
     page.goto(site.url("suites/new"))
     page.locator("[name=name]").fill("Sums")
     first, second = page.locator(".check-form").nth(0), page.locator(".check-form").nth(1)

@@ -34,11 +34,15 @@ def counterpart(assertion: JsonObject, variables: JsonObject, judge_model: str |
         raise NoCounterpart("It runs code. Rewrite it with a scorer, or as a command check")
     if assertion.get("transform"):
         raise NoCounterpart("Its transform is code. A selector under output may do the same")
+    if assertion.get("normalizeUnicode") and kind in ("equals", "contains"):
+        raise NoCounterpart("It sets normalizeUnicode, which no scorer does in the same way")
+    if isinstance(assertion.get("value"), dict) and "$ref" in assertion["value"] and kind != "is-json":
+        raise NoCounterpart("Its value is a $ref that leads out of the config")
     if kind == "llm-rubric":
         name, config = "judge", _judge(assertion, variables, judge_model)
     else:
         name, config = _scorer(kind, assertion, variables)
-    if name == "json_schema" and kind == "is-json" and negate:
+    if name == "json_schema" and negate:
         raise NoCounterpart("A negated json_schema check fails text that is not JSON, which promptfoo passes")
     if problem := _problem_with(name, encode(config)):
         raise NoCounterpart(problem)
@@ -78,7 +82,8 @@ def _scorer(kind: str, assertion: JsonObject, variables: JsonObject) -> tuple[st
         case "latency" | "cost" if assertion.get("threshold") is not None:
             return kind, {"max_ms" if kind == "latency" else "max_usd": assertion["threshold"]}
         case "word-count":
-            bounds = value() if isinstance(value(), dict) else {"min": value(), "max": value()}
+            words = int(text) if re.fullmatch(r"[0-9]{1,9}", text := as_text(value())) else value()
+            bounds = words if isinstance(words, dict) else {"min": words, "max": words}
             return "length", bounds | {"unit": "words"}
     raise NoCounterpart("No scorer decides the same way")
 

@@ -36,6 +36,8 @@ class Conversion:
     # How to read the file as it is. None where the examples are not its rows.
     fields: FieldMap | None = None
     has_rubrics: bool = False
+    # A suite file's keys that say how to get outputs.
+    run: JsonObject = field(default_factory=dict)
 
     def definitions(self) -> list[JsonObject]:
         return [check.definition for check in self.checks]

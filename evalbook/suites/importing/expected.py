@@ -36,7 +36,7 @@ class ExpectedValues:
         """A check less its id, and a sentence about it."""
         kinds = set(self._kinds)
         if kinds == {"number"}:
-            return {"scorer": "number"}, "The expected values are numbers. For outputs with several, set pick: last."
+            return {"scorer": "number"}, "The expected values are numbers. If outputs hold several, set “pick” to last."
         if len(kinds) == 1 and (marker := min(kinds).removeprefix("after ")) not in kinds:
             return (
                 {"scorer": "number", "config": {"pick": "last"}, "expected": {"regex": f"{marker} *(.+)"}},

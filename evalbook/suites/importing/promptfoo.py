@@ -14,19 +14,25 @@ from evalbook.rules.values import Json, JsonObject, as_text, encode, excerpt, vi
 from evalbook.suites.importing.assertions import NoCounterpart, counterpart
 from evalbook.suites.importing.conversion import Conversion, ProposedCheck
 from evalbook.suites.importing.promptfoo_files import TestReader
+from evalbook.suites.importing.promptfoo_run import run_of
 
 # Lists of variables and `defaultTest` multiply, so a small file can stand for a great deal.
 MOST_TESTS, _MOST_ASSERTIONS, _MOST_CHARACTERS = 100_000, 500_000, 200_000_000
 _MOST_JUDGES = MAX_CHECKS * 3 // 4
 # The metadata by which a judge finds its examples, since they cannot bring one.
 _RUBRICS = "imported_rubrics"
+_AFTER_THE_CALL = (
+    *("provider", "rubricPrompt", "factuality", "transform", "postprocess", "runSerially"),
+    *("disableVarExpansion", "disableDefaultAsserts", "disableConversationVar"),
+)
 
 
 def convert_tests(source: Source, judge_model: str | None, folder: Path | None) -> Conversion:
     reader, suite = TestReader(folder), _Suite(judge_model)
     examples: list[JsonObject] = []
-    places, size = [], 0
+    places, size, obstacle = [], 0, None
     for place, test in reader.read(source):
+        obstacle = obstacle or _own_way_to_run(test)
         for variables in _combinations(test):
             places.append(place)
             try:
@@ -48,7 +54,9 @@ def convert_tests(source: Source, judge_model: str | None, folder: Path | None) 
     if suite.unchecked:
         reader.note(f"No assertion applies to {suite.unchecked:,} of the {len(examples):,} tests.")
     if blocking := [check.id for check in checks if check.required and not check.is_supported]:
-        reader.notes.insert(0, f"The suite cannot pass until these are replaced or removed: {', '.join(blocking)}.")
+        advice = f"The suite cannot pass while these are required: {', '.join(blocking)}."
+        reader.notes.insert(0, f"{advice} Add checks in their place, then set required: false on them.")
+    run = _run(reader, folder, obstacle)
     return Conversion(
         lambda: Records(enumerate(examples), places.__getitem__),
         checks,
@@ -56,7 +64,28 @@ def convert_tests(source: Source, judge_model: str | None, folder: Path | None) 
         sum("output" in example for example in examples),
         reader.notes,
         has_rubrics=suite.has_rubrics,
+        run=run,
     )
+
+
+def _run(reader: TestReader, folder: Path | None, obstacle: str | None) -> JsonObject:
+    if not (keys := [key for key in ("prompts", "providers", "targets") if reader.config.get(key)]):
+        return {}
+    if obstacle or not folder:
+        reader.note(f"Not imported: {', '.join(keys)}. {obstacle or 'Only `evalbook import` reads them'}.")
+    elif run := run_of(reader.config, folder, reader.note):
+        return run
+    reader.note("In a prompt of your own, the variable x is {{ input.x }}.")
+    return {}
+
+
+def _own_way_to_run(test: JsonObject) -> str | None:
+    """Why the config's prompts, run on its providers, would not give this test the output that promptfoo does."""
+    own = [key for key in ("provider", "providers", "prompts", "providerOutput") if key in test]
+    if own := own + [key for key, value in test["options"].items() if value and key not in _AFTER_THE_CALL]:
+        return f"A test sets {excerpt(own[0])}, which changes how its output is made"
+    is_template = any(isinstance(value, str) and "{{" in value for value in test["vars"].values())
+    return "A variable is itself a template" if is_template else None
 
 
 def _combinations(test: JsonObject) -> Iterator[JsonObject]:
@@ -121,6 +150,8 @@ class _Suite:
         threshold = group.get("threshold")
         if group.get("assertScoringFunction"):
             yield self._unsupported("scoring-function", "Code decides the test from its assertions.", required)
+            required = False
+        elif threshold == 0:
             required = False
         elif threshold and group["assert"] and not _needs_them_all(threshold, group["assert"]):
             reason = f"A weighted score of the assertions must reach {excerpt(threshold)}. Checks have no weights."

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from evalbook.files.names import fold, is_common
+from evalbook.files.names import fold, is_assertion, is_common
 from evalbook.files.read import read_table
 from evalbook.files.table import Source, Table, bad_file
 from evalbook.rules.refusal import suggest
-from evalbook.rules.values import Json, JsonObject, as_text, excerpt, parse
+from evalbook.rules.values import Json, JsonObject, excerpt, parse
 from evalbook.suites.file import MAX_SUITE_FILE_BYTES, parse_yaml
+from evalbook.suites.importing.promptfoo_references import dereferenced
 from evalbook.suites.importing.promptfoo_rows import row_as_test
 
 PlacedTests = Iterator[tuple[str, JsonObject]]
@@ -40,7 +41,7 @@ def holds_tests(table: Table) -> bool:
 
 
 def _has_own_columns(table: Table) -> bool:
-    return any(fold(column).startswith("__expected") for column in table.columns)
+    return any(map(is_assertion, table.columns))
 
 
 def _start_of(source: Source) -> bytes:
@@ -52,17 +53,25 @@ def _parsed(source: Source) -> Json:
     return parse_yaml(_start_of(source), source.name)
 
 
-def merged(base: JsonObject, test: JsonObject) -> JsonObject:
+def _merged(base: JsonObject, test: JsonObject) -> JsonObject:
     objects = {key: base[key] | test[key] for key in _OBJECTS}
-    inherited = [] if test["options"].get("disableDefaultAsserts") else base["assert"]
-    return base | test | objects | {"assert": inherited + test["assert"]}
+    return base | test | objects | {"assert": base["assert"] + test["assert"]}
+
+
+def _with_default(default: JsonObject, test: JsonObject) -> JsonObject:
+    return _merged(default | {"assert": []} if test["options"].get("disableDefaultAsserts") is True else default, test)
+
+
+def _require_resolved(value: Json, place: str) -> None:
+    if isinstance(value, dict) and "$ref" in value:
+        raise bad_file(place, f"the $ref {excerpt(value['$ref'])} leads to nothing in the config")
 
 
 class TestReader:
     def __init__(self, folder: Path | None) -> None:
         self.notes: list[str] = []
         self._folder = folder
-        self._config: JsonObject = {}
+        self.config: JsonObject = {}
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes and len(self.notes) < 30:
@@ -74,11 +83,12 @@ class TestReader:
             yield from self._rows(source)
             return
         document, name = _parsed(source), source.name
-        config = self._config = {"tests": document} if isinstance(document, list) else document
+        config = {"tests": document} if isinstance(document, list) else document
         if not isinstance(config, dict) or not (config.get("tests") or config.get("scenarios")):
             raise bad_file(name, "YAML is read as promptfoo's config or list of tests, and this has no tests")
-        if left := [key for key in ("prompts", "providers", "targets", "extensions") if config.get(key)]:
-            self.note(f"Not imported: {', '.join(left)}. Give the suite a target or outputs; x is {{{{ input.x }}}}.")
+        config = self.config = dereferenced(config, name)
+        if config.get("extensions"):
+            self.note("Not imported: extensions. Whatever they do to tests or results does not happen here.")
         for key in config.keys() - {"defaultTest"}:
             if fold(key).replace("_", "") in ("defaulttest", "defaulttests"):
                 raise bad_file(name, f"“{key}” is unknown. Did you mean “defaultTest”?")
@@ -87,15 +97,22 @@ class TestReader:
             raise bad_file(f"{name}, defaultTest", "this must be one test")
         default = defaults[0][1]
         for place, test in self._tests(config.get("tests") or [], f"{name}, tests"):
-            yield place, merged(default, test)
-        scenarios = config.get("scenarios") or []
-        if not isinstance(scenarios, list) or not all(isinstance(scenario, dict) for scenario in scenarios):
-            raise bad_file(f"{name}, scenarios", "write them in the config itself, as a list of config and tests")
-        for number, scenario in enumerate(scenarios):
-            where = f"{name}, scenarios.{number}"
+            yield place, _with_default(default, test)
+        for where, scenario in self._scenarios(config.get("scenarios") or [], f"{name}, scenarios"):
             for _, setting in self._tests(scenario.get("config") or {}, f"{where}.config"):
                 for place, test in self._tests(scenario.get("tests") or {}, f"{where}.tests"):
-                    yield place, merged(default, merged(setting, test))
+                    yield place, _with_default(default, _merged(setting, test))
+
+    def _scenarios(self, given: Json, place: str, *, in_file: bool = False) -> PlacedTests:
+        for number, scenario in enumerate(given if isinstance(given, list) else [given]):
+            if isinstance(scenario, str) and not in_file:
+                for path in self._files(scenario, place):
+                    with path.open("rb") as stream:
+                        yield from self._scenarios(_parsed(Source(path.name, stream)), path.name, in_file=True)
+            elif isinstance(scenario, dict) and scenario.keys() <= {"config", "tests", "description"}:
+                yield f"{place}.{number}", scenario
+            else:
+                raise bad_file(f"{place}.{number}", "a scenario has config, tests and a description, and no other key")
 
     def _rows(self, source: Source) -> PlacedTests:
         table = read_table(source)
@@ -139,11 +156,13 @@ class TestReader:
     def _checked(self, test: Json, place: str) -> JsonObject:
         if not isinstance(test, dict):
             raise bad_file(place, "a test must be an object with vars and assert")
+        _require_resolved(test, place)
         # A misspelt `assert` would otherwise leave its test unchecked.
         if unknown := [key for key in test if key not in _TEST_KEYS]:
             raise bad_file(place, f"{excerpt(unknown[0])} is not a key of a test. {suggest(unknown[0], _TEST_KEYS)}")
         objects = {key: test.get(key) or {} for key in _OBJECTS}
         for key, value in objects.items():
+            _require_resolved(value, place)
             if not isinstance(value, dict):
                 raise bad_file(place, f"{key} must be written here, as names and values")
         objects["vars"] = {name: self._text_of(value) for name, value in objects["vars"].items()}
@@ -162,20 +181,12 @@ class TestReader:
         if not isinstance(given, list):
             raise bad_file(place, "this must be a list")
         assertions = []
-        for number, item in enumerate(given):
+        for number, assertion in enumerate(given):
             where = f"{place}.{number}"
-            assertion = self._referred(item, where) if isinstance(item, dict) and "$ref" in item else item
+            _require_resolved(assertion, where)
             if not isinstance(assertion, dict) or not isinstance(assertion.get("type"), str):
                 raise bad_file(where, "an assertion needs a type")
             if assertion["type"] == "assert-set" and not in_set:
                 assertion = assertion | {"assert": self._assertions(assertion.get("assert"), where, in_set=True)}
             assertions.append(assertion)
         return assertions
-
-    def _referred(self, item: JsonObject, place: str) -> Json:
-        found: Json = self._config
-        for step in as_text(item["$ref"]).removeprefix("#/").split("/"):
-            found = found.get(step) if isinstance(found, dict) else None
-        if not isinstance(found, dict):
-            raise bad_file(place, f"the $ref {excerpt(item['$ref'])} leads to nothing in the config")
-        return found | item

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from evalbook.files.names import fold
+from evalbook.files.names import fold, is_assertion
 from evalbook.rules.values import JsonObject, as_text, excerpt
 
 # A cell that starts with none of these is the text to equal, colon or not.
@@ -34,7 +34,7 @@ def row_as_test(row: JsonObject, note: Callable[[str], None]) -> JsonObject:
                 note(f"“{column}” has one underscore, so it is a variable and not an assertion.")
         elif not cell.strip():
             continue
-        elif name.startswith("__expected"):
+        elif is_assertion(name):
             assertions[column] = _assertion(cell.strip())
         elif name.startswith("__metadata:"):
             key = column.strip().partition(":")[2]

@@ -83,11 +83,21 @@ def convert_table(source: Source, chosen: FieldMap) -> Conversion:
         notes.append(f"The expected value is empty in {blank:,} of {survey.examples:,} examples.")
     if "input" not in (records.mapped or ()):
         notes.append("No column was taken as the input.")
+    taken = {fold(one) for given in fields.values() if given for one in ([given] if isinstance(given, str) else given)}
+    others = [column for column in columns if fold(column) not in taken.union(records.mapped or ())]
+    if others and not (survey.expected.count and survey.outputs):
+        notes.append(f"Kept as metadata: {', '.join(others[:30])}.")
     if unrun := [name for name in ("sandbox", "files", "setup") if name in names and "target" in names]:
         notes.append(f"Inspect's {', '.join(unrun)} are kept as metadata. Nothing is set up from them.")
     # In Inspect's multiple choice, a list means that all of it must be chosen.
     lists_are_alternatives = fold(str(fields.get("expected"))) in ("target", "ideal") and "choices" not in names
-    checks = _checks(survey, lists_are_alternatives, has_choices="choices" in names)
+    checks = checks_for(
+        survey.own_checks,
+        survey.expected,
+        survey.examples,
+        lists_are_alternatives=lists_are_alternatives,
+        has_choices="choices" in names,
+    ) or [replace(_NO_EXPECTED, examples=survey.examples)]
     return Conversion(read, checks, survey.examples, survey.outputs, notes, fields)
 
 
@@ -104,13 +114,20 @@ def _fields(columns: list[str], chosen: FieldMap) -> FieldMap:
     }
 
 
-def _checks(survey: _Survey, lists_are_alternatives: bool, *, has_choices: bool) -> list[ProposedCheck]:
+def checks_for(
+    own_checks: Counter[str],
+    expected: ExpectedValues,
+    examples: int,
+    *,
+    lists_are_alternatives: bool = False,
+    has_choices: bool = False,
+) -> list[ProposedCheck]:
     checks = [
         ProposedCheck({"id": check_id, "per_example": True}, "Each example's own checks with this id.", count)
-        for check_id, count in survey.own_checks.items()
+        for check_id, count in own_checks.items()
     ]
-    if survey.expected.count:
-        settings, summary = survey.expected.fitting_check(lists_are_alternatives, has_choices=has_choices)
-        check_id = "expected-answer" if "answer" in survey.own_checks else "answer"
-        checks.append(ProposedCheck({"id": check_id, **settings}, summary, survey.examples))
-    return checks or [replace(_NO_EXPECTED, examples=survey.examples)]
+    if expected.count:
+        settings, summary = expected.fitting_check(lists_are_alternatives, has_choices=has_choices)
+        check_id = "expected-answer" if "answer" in own_checks else "answer"
+        checks.append(ProposedCheck({"id": check_id, **settings}, summary, examples))
+    return checks

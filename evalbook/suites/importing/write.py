@@ -17,6 +17,13 @@ _NO_OUTPUTS = """
 # outputs: {path: outputs.jsonl}
 # target: {url: 'http://localhost:8000/answer'}
 # target: {python: 'my_module:answer'}
+#
+# Or compare prompts on any OpenAI-compatible server. The first is the baseline.
+# models:
+#   small: {base_url: 'https://llm.example.com/v1', model: small-1, api_key_env: LLM_API_KEY}
+# variants:
+#   - {name: old, model: small, messages: [{role: user, content: '{{ input }}'}]}
+#   - {name: new, model: small, messages: [{role: user, content: 'Think first. {{ input }}'}]}
 """
 
 
@@ -61,4 +68,6 @@ def _suite_text(conversion: Conversion, name: str, dataset: JsonObject) -> str:
         summary = "".join(character if character.isprintable() else " " for character in visible(check.summary))
         parts += [f"  # {line}\n" for line in wrap(summary, 110)]
         parts.append(indent(write_yaml([check.definition]), "  "))
+    if conversion.run:
+        return "".join([*parts, "\n", write_yaml(conversion.run)])
     return "".join(parts) + ("" if conversion.outputs else _NO_OUTPUTS)
