@@ -1,4 +1,4 @@
-"""Uploading a dataset. The file stays in the browser, which sends it for each preview and once more to save."""
+"""Uploading a dataset. The file stays in the browser, which sends it for a preview and once more to save."""
 
 import hashlib
 from contextlib import suppress
@@ -27,6 +27,7 @@ from evalbook.suites.importing.conversion import Conversion
 from evalbook.suites.importing.convert import PROMPTFOO, convert, tool_of
 from evalbook.suites.importing.publish import publish_conversion
 from evalbook.suites.importing.tables import convert_table, likely_fields
+from evalbook.web.dataset_excerpt import pack_excerpt, unpack_excerpt
 from evalbook.web.forms import load_form, load_query
 from evalbook.web.shell import current_actor, is_htmx, see_other
 
@@ -61,6 +62,7 @@ class Preview:
     # The tool whose format the file has, and for promptfoo's tests all that they become.
     tool: str | None = None
     conversion: Conversion | None = None
+    excerpt: str = ""
 
     @property
     def columns_digest(self) -> str:
@@ -94,6 +96,16 @@ def _is_aligned() -> bool:
 
 def _read(preview: Preview, dataset: Dataset | None) -> Table | Conversion:
     form = load_form(_Form)
+    is_remapped = "preview" in request.form and "excerpt" in request.form and not request.files
+    table = _read_excerpt(preview) if is_remapped else _read_upload(preview, form)
+    stem = visible(PurePath(preview.file_name).stem)[:MAX_NAME_CHARACTERS]
+    preview.name = dataset.name if dataset else form["name"] or " ".join(stem.split()) or "Dataset"
+    preview.name_is_taken = not dataset and bool(page_datasets(current_actor(), name=preview.name).items)
+    preview.notes = table.notes
+    return table
+
+
+def _read_upload(preview: Preview, form: JsonObject) -> Table | Conversion:
     parts = ALIGNED_PARTS if _is_aligned() else ("file",)
     sheet = form["sheet"] if _is_same_file() else None
     sources = {part: source for part in parts if (source := uploaded(part, sheet=sheet, encoding=form["encoding"]))}
@@ -101,11 +113,15 @@ def _read(preview: Preview, dataset: Dataset | None) -> Table | Conversion:
         raise invalid_field("input" if _is_aligned() else "file", "Choose a file.")
     first = sources.get("input") or next(iter(sources.values()))
     preview.file_name = first.name
-    stem = visible(PurePath(first.name).stem)[:MAX_NAME_CHARACTERS]
-    preview.name = dataset.name if dataset else form["name"] or " ".join(stem.split()) or "Dataset"
-    preview.name_is_taken = not dataset and bool(page_datasets(current_actor(), name=preview.name).items)
-    table = read_aligned(sources) if _is_aligned() else _read_file(preview, first, form["judge_model"])
-    preview.notes = table.notes
+    return read_aligned(sources) if _is_aligned() else _read_file(preview, first, form["judge_model"])
+
+
+def _read_excerpt(preview: Preview) -> Table:
+    preview.excerpt = request.form["excerpt"]
+    table, about = unpack_excerpt(preview.excerpt)
+    preview.file_name, preview.tool, preview.columns = about["file_name"], about["tool"], about["columns"]
+    preview.sheets, preview.sheet = table.sheets, table.sheet
+    preview.fields = _chosen_fields(preview)
     return table
 
 
@@ -133,6 +149,9 @@ def _read_file(preview: Preview, source: Source, judge_model: str | None) -> Tab
     preview.sheets, preview.sheet = table.sheets, table.sheet
     preview.columns = mappable_columns(table)
     preview.fields = _chosen_fields(preview) if _has_choices(preview) else likely_fields(table.columns)
+    if is_htmx() and "preview" in request.form:
+        about = {"file_name": preview.file_name, "tool": preview.tool, "columns": preview.columns}
+        preview.excerpt = pack_excerpt(table, about)
     return table
 
 

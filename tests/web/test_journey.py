@@ -111,14 +111,18 @@ def test_gsm8k_gives_the_published_counts_with_their_intervals(shared_data, newc
     page, gsm8k = newcomer, shared_data / "gsm8k"
 
     upload_dataset(page, gsm8k / "test.jsonl")
+    sent = []
+    page.route("**/datasets/new", lambda route: (sent.append(route.request.post_data_buffer), route.continue_()))
     choose(page, "Expected", "None")
     shows(page, "#preview", "Kept as metadata: answer.")
     choose(page, "Expected", "answer")
+    assert [b"filename=" in body for body in sent] == [False, False]
+    page.unroute("**/datasets/new")
     start_suite(page, must_pass="35")
-    choose(page, "Scorer", "number")
+    expect(page.get_by_label("Scorer", exact=True)).to_have_value("number")
     page.get_by_text("More options").click()
     page.locator("[name='checks.0.output.regex']").fill("A: *(.+)")
-    page.locator("[name='checks.0.expected.regex']").fill("#### (.+)")
+    expect(page.locator("[name='checks.0.expected.regex']")).to_have_value("#### *(.+)")
     press(page, "Try this check")
     page.get_by_label("An output of your own").fill("She sells 9 eggs.\nA: 18")
     press(page, "Try this check")
