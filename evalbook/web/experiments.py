@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import select_evaluations
+from evalbook.experiments.ci_file import ci_suite_file
 from evalbook.experiments.compare import sentence_of
 from evalbook.experiments.models import Experiment
 from evalbook.experiments.plan import estimate_experiment
@@ -36,7 +37,7 @@ NAVIGATION = [Link("main", 35, "Experiments", "experiments.index")]
 _EXPERIMENT = "/experiments/<id:experiment_id>"
 _EARLIER_OFFERED = 100
 
-for _helper in (describe_left_out, dollars, headline, milliseconds, reach_of, sentence_of):
+for _helper in (ci_suite_file, describe_left_out, dollars, headline, milliseconds, reach_of, sentence_of):
     blueprint.add_app_template_global(_helper)
 blueprint.add_app_template_global(figure, "difference_figure")
 
