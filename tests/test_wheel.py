@@ -5,7 +5,9 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -13,16 +15,23 @@ import requests
 
 from tests.accounts.visitor import Visitor, link_in
 from tests.support import server as server_support
+from tests.support.runner import Repository
 from tests.support.server import wait_for
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
 
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, CHECKOUT], check=True)
+    return folder
+
+
 @pytest.fixture
-def installed(tmp_path):
+def installed(dist, tmp_path):
     """A new environment with the wheel. It borrows these tests' libraries, but not their editable install."""
-    dist, environment = tmp_path / "dist", tmp_path / "environment"
-    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", dist, CHECKOUT], check=True)
+    environment = tmp_path / "environment"
     venv.create(environment, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
     subprocess.run([*pip, "install", "--no-deps", "--no-index", "--no-compile", *dist.glob("*.whl")], check=True)
@@ -54,3 +63,17 @@ def test_the_wheel_serves_pages_and_runs_the_demo_suite(installed, start_server,
     command = [programs / "evalbook", "run", package / "examples/demo/support.yaml", "--json"]
     report = json.loads(subprocess.check_output(command, env=server.environment))["body"]
     assert (report["verdict"], report["evidence"]["cases"]) == ("pass", 40)
+
+
+def test_a_git_address_installs_the_files_of_the_wheel(dist, tmp_path):
+    with tarfile.open(*dist.glob("*.tar.gz")) as sdist:
+        sdist.extractall(tmp_path / "source", filter="data")
+    repository, target = Repository(*(tmp_path / "source").iterdir()), tmp_path / "target"
+    repository.commit()
+
+    options = ["--no-deps", "--no-index", "--no-compile", "--no-build-isolation", "--target", target]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, f"git+file://{repository.folder}"], check=True)
+
+    with zipfile.ZipFile(*dist.glob("*.whl")) as wheel:
+        expected = {name for name in wheel.namelist() if name.startswith("evalbook/")}
+    assert {str(path.relative_to(target)) for path in target.glob("evalbook/**/*") if path.is_file()} == expected
