@@ -87,4 +87,5 @@ main.add_command(send_outcome)
 main.add_command(show_funnel)
 main.add_command(take_cards)
 main.add_command(send_progress)
-main()
+if __name__ == "__main__":
+    main()
