@@ -82,3 +82,15 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch):
     assert "fixes 20 and breaks 0" in shown[2]
     assert [output for output in outputs if output.get("name") == "stderr"] == []
     assert (tmp_path / "routing.zip").is_file()
+
+
+def test_what_a_python_target_wrote_to_a_file_that_it_left_open_is_kept(evalbook, tmp_path):
+    (tmp_path / "app.py").write_text(
+        "log = open('calls.log', 'w')\ndef echo(text):\n    log.write(text)\n    return text"
+    )
+    (tmp_path / "data.jsonl").write_text('{"input": "a", "expected": "a"}')
+    suite = {"name": "Echo", "dataset": {"path": "data.jsonl"}, "checks": [{"id": "same", "scorer": "exact"}]}
+    (tmp_path / "suite.yaml").write_text(json.dumps(suite | {"target": {"python": "app:echo"}}))
+
+    assert evalbook("run", "suite.yaml").returncode == 0
+    assert (tmp_path / "calls.log").read_text() == "a"

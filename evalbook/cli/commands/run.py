@@ -1,4 +1,3 @@
-import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -41,7 +40,4 @@ def command(**options: Any) -> None:
     """
     from evalbook.cli.running.run import RunOptions, run
 
-    exit_code = run(RunOptions(**options))
-    # Or the collector walks every object once more at exit.
-    gc.freeze()
-    sys.exit(exit_code)
+    sys.exit(run(RunOptions(**options)))

@@ -1,5 +1,6 @@
 """`evalbook run`, from its options to its exit code."""
 
+import gc
 import json
 import os
 import signal
@@ -93,6 +94,9 @@ def run(options: RunOptions) -> int:
     click.echo(json.dumps(outcome.report, indent=2) if options.as_json else "\n".join(summary_lines(outcomes)))
     if options.as_json and outcome.is_withdrawn_pass:
         click.echo(outcome.sentence, err=True)
+    # Spares the collector several walks over every object at exit. A user's module needs them to flush its files.
+    if not any(variant.function for variant in plan.variants):
+        gc.freeze()
     return EXIT_CODES[outcome.verdict]
 
 
