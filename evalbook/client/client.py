@@ -30,6 +30,7 @@ from evalbook.rules.values import Json, JsonObject
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.025, 1.0
 _ENDINGS = ("completed", "failed", "cancelled")
 State = TypeVar("State")
+Sleep = Callable[[float], None]
 
 
 class Client:
@@ -104,9 +105,9 @@ class Client:
     def evaluation(self, evaluation_id: int) -> Evaluation:
         return cast(Evaluation, self._call("GET", f"evaluations/{evaluation_id}"))
 
-    def watch(self, evaluation_id: int) -> Iterator[Evaluation]:
+    def watch(self, evaluation_id: int, sleep: Sleep = time.sleep) -> Iterator[Evaluation]:
         """The evaluation again and again, less often the longer it takes. The last one has its verdict."""
-        return _polled(lambda: self.evaluation(evaluation_id), lambda latest: latest["verdict"] is not None)
+        return _polled(lambda: self.evaluation(evaluation_id), lambda latest: latest["verdict"] is not None, sleep)
 
     def wait(self, evaluation_id: int) -> Report:
         """Its report, once there is one."""
@@ -209,9 +210,11 @@ def _with_outputs(outputs: Upload | Sequence[Output] | None, body: JsonObject) -
     return body if outputs is None else body | {"outputs": list(outputs)}
 
 
-def _polled(fetch: Callable[[], State], has_ended: Callable[[State], bool]) -> Iterator[State]:
+def _polled(
+    fetch: Callable[[], State], has_ended: Callable[[State], bool], sleep: Sleep = time.sleep
+) -> Iterator[State]:
     started = time.monotonic()
     while not has_ended(latest := fetch()):
         yield latest
-        time.sleep(min(_LONGEST_POLL_SECONDS, max(_SHORTEST_POLL_SECONDS, (time.monotonic() - started) / 20)))
+        sleep(min(_LONGEST_POLL_SECONDS, max(_SHORTEST_POLL_SECONDS, (time.monotonic() - started) / 20)))
     yield latest

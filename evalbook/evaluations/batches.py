@@ -14,7 +14,7 @@ from evalbook.files.fields import OUTPUT_FIELDS, FieldMap, MappedTable
 from evalbook.files.names import suggested_fields
 from evalbook.files.records import Records, encode_field, read_amount, read_repeat
 from evalbook.files.table import Table, bad_file
-from evalbook.platform.bulk import CHUNK_ROWS, chunks, fetch_rows
+from evalbook.platform.bulk import CHUNK_ROWS, among, chunks, fetch_rows
 from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import text_id
@@ -150,7 +150,7 @@ def _next_positions(chunk: list[SubmittedOutput], seen: Counter[int]) -> list[in
 
 def _with_keys_at(chunk: list[SubmittedOutput], positions: list[int], dataset: DatasetVersion) -> list[SubmittedOutput]:
     query = select(Example.position, Example.key).filter_by(version_id=dataset.id)
-    keys = {row[0]: row[1] for row in fetch_rows(query.where(Example.position.in_(positions)))}
+    keys = {row[0]: row[1] for row in fetch_rows(query.where(among(Example.position, positions)))}
     return [row._replace(key=keys[position]) for row, position in zip(chunk, positions, strict=True)]
 
 

@@ -11,7 +11,7 @@ from evalbook.accounts.access import Actor
 from evalbook.datasets.models import Example
 from evalbook.datasets.read import EXAMPLE_VALUES
 from evalbook.evaluations.models import Case, CaseResult, Evaluation, Output, StagedBatch
-from evalbook.platform.bulk import fetch_rows, stream_rows
+from evalbook.platform.bulk import among, fetch_rows, stream_rows
 from evalbook.platform.database import db
 from evalbook.platform.paging import Page
 from evalbook.rules.evidence import CaseEvidence, Result, StoredOutput
@@ -66,7 +66,7 @@ def load_cases(evaluation: Evaluation, case_ids: Sequence[int]) -> list[LoadedCa
     rows = fetch_rows(
         select(Case.id, Case.kind, Case.key, Case.repeat, Case.state, Case.salt, Case.position, *OUTPUT_VALUES)
         .outerjoin_from(Case, Output, own_output)
-        .where(Case.id.in_(case_ids))
+        .where(among(Case.id, case_ids))
     )
     results, subject, cases = load_results(case_ids), evaluation.subject, {}
     examples = _examples_at(dataset_id, {row[6] for row in rows if row[6] is not None})
@@ -78,7 +78,7 @@ def load_cases(evaluation: Evaluation, case_ids: Sequence[int]) -> list[LoadedCa
             sample = trace_sample() if kind == "trace" else subject_sample(subject, has_dataset=bool(dataset_id))
         if output:
             attach_output(sample, output)
-        size = sum(len(value) for value in (*example, *values) if type(value) is str)
+        size = sum([len(value) for value in (*example, *values) if type(value) is str])
         cases[case_id] = LoadedCase(case_id, kind, key, repeat, state, salt, sample, output, results[case_id], size)
     return [cases[case_id] for case_id in case_ids]
 
@@ -86,7 +86,7 @@ def load_cases(evaluation: Evaluation, case_ids: Sequence[int]) -> list[LoadedCa
 def _examples_at(dataset_id: int | None, positions: set[int]) -> dict[int, Sequence[Any]]:
     """Not part of the join, which a planner that misjudges the dataset's size makes by reading all of it."""
     query = select(Example.position, *EXAMPLE_VALUES).filter_by(version_id=dataset_id)
-    return {row[0]: row[1:] for row in fetch_rows(query.where(Example.position.in_(positions)))} if positions else {}
+    return {row[0]: row[1:] for row in fetch_rows(query.where(among(Example.position, positions)))} if positions else {}
 
 
 def stored_output(values: Sequence[Any]) -> StoredOutput | None:
@@ -97,7 +97,7 @@ def stored_output(values: Sequence[Any]) -> StoredOutput | None:
 
 def load_results(case_ids: Sequence[int]) -> defaultdict[int, dict[str, Result]]:
     results: defaultdict[int, dict[str, Result]] = defaultdict(dict)
-    rows = fetch_rows(select(CaseResult.__table__).where(CaseResult.case_id.in_(case_ids)))
+    rows = fetch_rows(select(CaseResult.__table__).where(among(CaseResult.case_id, case_ids)))
     for case_id, check_id, status, score, assurance, reason, facts, detail in rows:
         results[case_id][check_id] = Result(
             status,

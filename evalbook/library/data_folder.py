@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from evalbook.library.workshop import Workshop
 
 _NO_ADDRESS = "http://localhost"
+_BETWEEN_LOOKS_SECONDS = 0.25
 _ATTEMPTS = 4 * MOST_INTERRUPTIONS
 
 
@@ -109,6 +110,11 @@ class DataFolder(Place):
 
     def link(self, evaluation: Evaluation) -> None:
         return None
+
+    def sleep(self, seconds: float) -> None:
+        """Each look takes the interpreter from this process's own jobs, and the end of one is the time to look."""
+        if not self._app.extensions["queue"].wait_for_a_job(max(seconds, _BETWEEN_LOOKS_SECONDS)):
+            super().sleep(seconds)
 
     def revive(self, evaluation_id: int) -> None:
         """No sweeper runs here, so do the job again, in this thread, where a lasting fault ends the command.

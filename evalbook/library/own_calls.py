@@ -9,7 +9,7 @@ from uuid import UUID, uuid5
 
 from evalbook.client import Client
 from evalbook.client.shapes import Case, Evaluation, Example, Output
-from evalbook.library.own_targets import OwnTarget
+from evalbook.library.own_targets import OwnFunction, OwnTarget
 from evalbook.library.text import warn
 from evalbook.library.wait import ShowProgress
 from evalbook.platform.bulk import chunks
@@ -130,13 +130,18 @@ class OwnCalls:
         for variables in cases:
             name = variables["example_id"], variables["repeat"]
             try:
-                call = self._target.call_for(variables, str(uuid5(self._token, encode([self._evaluation_id, *name]))))
+                call = self._target.call_for(variables, self._request_id(name))
             except Unrenderable as error:
                 self._keep(name, Answer(error=str(error)))
                 continue
             call.purpose, self._awaited[name] = name, None
             self._window.add(call)
         return bool(cases)
+
+    def _request_id(self, name: tuple[str, int]) -> str:
+        """A function is told none."""
+        is_function = isinstance(self._target, OwnFunction)
+        return "" if is_function else str(uuid5(self._token, encode([self._evaluation_id, *name])))
 
     def _collect(self) -> None:
         for call in self._window.advance():

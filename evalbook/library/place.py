@@ -1,6 +1,7 @@
 """Where a run happens. Both places are reached through the same client and routes."""
 
 import os
+import time
 from contextlib import AbstractContextManager, nullcontext
 
 from evalbook.client import Client
@@ -23,6 +24,10 @@ class Place:
 
     def link(self, evaluation: Evaluation) -> str | None:
         return f"{self.client.url}/p/{evaluation['project_id']}/evaluations/{evaluation['id']}"
+
+    def sleep(self, seconds: float) -> None:
+        """Called between two looks at an evaluation."""
+        time.sleep(seconds)
 
     def revive(self, evaluation_id: int) -> None:
         """Called while an evaluation makes no progress."""

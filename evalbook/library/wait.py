@@ -12,7 +12,7 @@ _STALL_SECONDS = 2.0
 
 def wait_for(place: Place, evaluation_id: int, show: ShowProgress) -> Evaluation:
     done, moved_at = None, time.monotonic()
-    for latest in place.client.watch(evaluation_id):
+    for latest in place.client.watch(evaluation_id, place.sleep):
         show(latest["progress"])
         if latest["progress"]["done"] != done:
             done, moved_at = latest["progress"]["done"], time.monotonic()

@@ -1,6 +1,6 @@
 """Many rows at a time: short writes and flat memory, however large the whole."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Row, Select, Table, delete, select, tuple_
@@ -84,6 +84,12 @@ def insert_if_absent(model: type[Model], **values: Any) -> bool:
     """Whether the row is new. A rival's uncommitted insert of the same key is waited for."""
     dialect: Any = sqlite if is_sqlite() else postgresql
     return bool(changed_rows(dialect.insert(model).values(**values).on_conflict_do_nothing()))
+
+
+def among(column: InstrumentedAttribute[int], numbers: Collection[int]) -> ColumnElement[bool]:
+    """IN, or a range where the numbers leave no gap, as a batch's ids seldom do. That is far less SQL to build."""
+    low, high = min(numbers, default=0), max(numbers, default=0)
+    return column.between(low, high) if len(set(numbers)) == high - low + 1 else column.in_(numbers)
 
 
 def fetch_rows(query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:

@@ -68,7 +68,8 @@ def _call(job: str, ids: tuple[int, ...]) -> None:
 class ThreadQueue:
     def __init__(self, app: Flask) -> None:
         self._app = app
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+        self._unfinished = 0
         self._waiting: set[tuple[str, tuple[int, ...]]] = set()
         self._lanes: dict[Lane, SimpleQueue[tuple[str, tuple[int, ...]]]] = {}
 
@@ -80,7 +81,15 @@ class ThreadQueue:
                     threading.Thread(target=self._work, args=[lane], daemon=True).start()
             if (job, ids) not in self._waiting:
                 self._waiting.add((job, ids))
+                self._unfinished += 1
                 self._lanes[lane].put((job, ids))
+
+    def wait_for_a_job(self, seconds: float) -> bool:
+        """Wait at most this long for any job to end. Returns False, at once, if there is none."""
+        with self._lock:
+            if busy := bool(self._unfinished):
+                self._lock.wait(seconds)
+            return busy
 
     def announce(self, kind: str) -> None:
         """Each process has a queue of its own, so there is nobody to tell."""
@@ -97,6 +106,9 @@ class ThreadQueue:
                 with awaited():
                     if not stopping.is_set():
                         _call(job, ids)
+                with self._lock:
+                    self._unfinished -= 1
+                    self._lock.notify_all()
 
 
 class RedisQueue:
