@@ -30,4 +30,4 @@ def run(trial: Trial) -> None:
         with trial.timing("label a tenth"):
             api.post("labels", scope | {"labels": labels})
         assert trial.get("agreement with the labels", "agreement", **scope)["agreed"] == len(labels)
-        trial.page("the next case to review", "review/queue", "example", **scope)
+        trial.page("the next case to review", "review/queue", "TKT-", **scope)

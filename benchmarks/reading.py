@@ -76,6 +76,7 @@ def _time_report(trial: Trial, stored: Stored) -> None:
     for work, query in {"a filter": {"check": "regex", "status": "fail"}, "a search": {"q": "zebra"}}.items():
         assert "case-id" not in trial.page(f"{work} that finds nothing", report, "", **query)
     assert not trial.get("a filter that finds nothing", f"{route}/cases", check="regex", status="fail")["items"]
+    trial.page("the next case to review", "review/queue", "What is twice", evaluation_id=number, check="exact")
     trial.page("provenance", f"{report}/provenance", "sha256")
     _once_counted(trial, "breakdown", f"{report}/breakdown", "only the first", f" of {rows // _TOPICS:,}")
     trial.page("clusters", f"{report}/clusters", "/clusters/report/")

@@ -8,13 +8,13 @@ from benchmarks.support.trial import Skipped, Trial
 from tests.support.spans import post_otlp
 
 _DATA = Path(os.environ.get("BENCHMARK_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
-_ROWS = {
-    "truthfulqa/TruthfulQA.csv": 790,
-    "humaneval/HumanEval.jsonl": 164,
-    "ifeval/gpt4_responses.jsonl": 540,
-    "llmbar/mtbench.GPT-4.result.json": 200,
-    "xlsx/datasets.xlsx": 32,
-    "tool-formats/openai-evals/pattern_identification.jsonl": 250,
+_INPUT_AND_ROWS = {
+    "truthfulqa/TruthfulQA.csv": ("Question", 790),
+    "humaneval/HumanEval.jsonl": ("prompt", 164),
+    "ifeval/gpt4_responses.jsonl": ("prompt", 540),
+    "llmbar/mtbench.GPT-4.result.json": ("input", 200),
+    "xlsx/datasets.xlsx": ("mpg", 32),
+    "tool-formats/openai-evals/pattern_identification.jsonl": ("input", 250),
 }
 
 
@@ -49,9 +49,9 @@ def run(trial: Trial) -> None:
     assert round(_run_suite(trial, "tau-bench, 200 trials", suite)[0]["metrics"]["pass_hat_k"]["4"], 3) == 0.2
 
     with trial.serving() as api:
-        for name, rows in _ROWS.items():
+        for name, (column, rows) in _INPUT_AND_ROWS.items():
             with trial.timing(f"import {name}"):
-                dataset = api.import_dataset(_DATA / name)
+                dataset = api.import_dataset(_DATA / name, fields={"input": column})
             assert dataset["examples"] == rows, name
         with trial.timing("three agents' traces"):
             for path in (_DATA / "otlp/conformant").glob("*.json"):
