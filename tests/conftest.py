@@ -2,6 +2,7 @@
 
 import compileall
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -24,6 +25,8 @@ SHARED_DATA = ROOT.parent / "shared" / "data"
 # Long tests start first and quick ones come last, so that no worker is left waiting for another at the end.
 _FIRST = ("web/test_every_page", "test_wheel", "docs/", "drill/", "serve/", "verification/", "web/test_journey")
 _LAST = ("rules/", "scorers/", "stats/")
+# A refused form, which tests provoke, and a request that a newer one replaced. One that fails logs htmx:sendError.
+_HARMLESS_IN_CONSOLE = re.compile("status of 4|^htmx:(afterRequest|sendAbort),")
 _QUIET_CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -140,8 +143,7 @@ def anonymous_page(browser):
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     yield page
     context.close()
-    # The browser also logs each refused form, which tests provoke on purpose.
-    assert [problem for problem in problems if "status of 4" not in problem] == []
+    assert [problem for problem in problems if not _HARMLESS_IN_CONSOLE.search(problem)] == []
 
 
 @pytest.fixture
