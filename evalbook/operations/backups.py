@@ -8,18 +8,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from flask import current_app
-from sqlalchemy import make_url
 
+from evalbook.accounts.audit import record_about_installation, record_in_copy
 from evalbook.accounts.projects import has_projects
-from evalbook.operations.transfer import copy_database, opened, require_empty
-from evalbook.platform.app import claim_data_folder
+from evalbook.operations.transfer import copy_database, opened
+from evalbook.platform.app import claim_data_folder, create_base_app
 from evalbook.platform.database import db, is_sqlite
-from evalbook.platform.secrets import load_master_secret, replace_master_secret
-from evalbook.platform.settings import current_settings
+from evalbook.platform.secrets import adopt_master_secret, load_master_secret
+from evalbook.platform.settings import Settings, current_settings, read_database_url
 from evalbook.reports.signing import private_signing_key
 from evalbook.rules.refusal import Refusal
 
 _DATABASE, _SECRET = "evalbook.db", "secret.key"
+
+
+def require_installation() -> None:
+    """A command that is given the wrong settings meets a new, empty database, and must not seem to have worked."""
+    if not has_projects():
+        raise Refusal("NO_INSTALLATION", "This database is empty. Check EVALBOOK_DATA_DIR and EVALBOOK_DATABASE_URL.")
 
 
 def back_up(path: Path) -> None:
@@ -28,10 +34,7 @@ def back_up(path: Path) -> None:
         raise Refusal("BACKUP_EXISTS", f"{path} exists. A backup never replaces a file.")
     if not path.parent.is_dir():
         raise Refusal("NO_SUCH_FOLDER", f"There is no folder {path.parent}.")
-    if not has_projects():
-        raise Refusal(
-            "NOTHING_TO_BACK_UP", "This database is empty. Check EVALBOOK_DATA_DIR and EVALBOOK_DATABASE_URL."
-        )
+    require_installation()
     # A backup with another key than the data's own could never be read.
     private_signing_key()
     with TemporaryDirectory(dir=path.parent, prefix=".evalbook-backup-") as folder:
@@ -50,15 +53,13 @@ def back_up(path: Path) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.rename(path)
+    record_about_installation("installation.backed_up")
 
 
-def restore(path: Path) -> int:
-    """Fill this installation, which must be empty, from a backup of this or an earlier release."""
-    claim_data_folder(current_app)
-    with db.engine.connect() as connection:
-        require_empty(connection)
-    data_dir = current_settings().data_dir
-    with TemporaryDirectory(dir=data_dir) as folder:
+def restore(path: Path, settings: Settings) -> int:
+    """Fill an empty installation from a backup of this or an earlier release."""
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=settings.data_dir) as folder:
         snapshot = Path(folder, _DATABASE)
         try:
             with zipfile.ZipFile(path) as archive, archive.open(_DATABASE) as packed, snapshot.open("wb") as unpacked:
@@ -67,18 +68,25 @@ def restore(path: Path) -> int:
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
             raise Refusal("BAD_BACKUP", f"{path} is not a whole EvalBook backup: {error}.") from None
         with opened(f"sqlite:///{snapshot}") as source:
-            # The key first: rows without it could not be read, and would block a second attempt.
-            replace_master_secret(data_dir, secret)
-            return copy_database(source, db.engine)
+            # Before the installation is opened, which would make a key of its own.
+            adopt_master_secret(settings.data_dir, secret)
+            with create_base_app(settings).app_context():
+                claim_data_folder(current_app)
+                rows = copy_database(source, db.engine)
+                record_about_installation("installation.restored")
+    return rows
 
 
 def move_to_postgresql(url: str) -> int:
     """Copy this SQLite installation to an empty PostgreSQL database. The SQLite file stays as it is."""
     if not is_sqlite():
         raise Refusal("NOT_ON_SQLITE", "This installation is already on PostgreSQL. Use backup and restore.")
-    if not url.startswith("postgresql") or make_url(url).get_backend_name() != "postgresql":
+    if not (url := read_database_url(url, "The URL")).startswith("postgresql"):
         raise Refusal("NOT_POSTGRESQL", "Give a URL such as postgresql://user@host/database.")
+    require_installation()
     # Whatever a running server wrote after the copy would be left behind.
     claim_data_folder(current_app)
     with opened(url) as target:
-        return copy_database(db.engine, target)
+        rows = copy_database(db.engine, target)
+        record_in_copy("installation.moved_to_postgresql", target)
+    return rows

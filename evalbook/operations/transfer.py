@@ -1,10 +1,11 @@
 """Copying every row from one database to another, of either kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import Connection, Engine, NullPool, Table, create_engine, select, text
+from sqlalchemy.exc import DBAPIError
 
 from evalbook.operations.schema import tables_in
 from evalbook.platform.database import engine_options
@@ -25,8 +26,8 @@ def opened(url: str) -> Iterator[Engine]:
         engine.dispose()
 
 
-def require_empty(connection: Connection) -> None:
-    for table in tables_in(connection):
+def _require_empty(connection: Connection, tables: Iterable[Table]) -> None:
+    for table in tables:
         if connection.execute(select(table).limit(1)).first():
             message = "That database already holds EvalBook data, which is never overwritten. Use an empty one."
             raise Refusal("DATABASE_NOT_EMPTY", message)
@@ -39,9 +40,11 @@ def copy_database(source: Engine, target: Engine) -> int:
         reader.exec_driver_sql("BEGIN" if on_sqlite[0] else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         if on_sqlite[1]:
             writer.exec_driver_sql("BEGIN IMMEDIATE")
-        require_empty(writer)
         targets, rows = {table.name: table for table in tables_in(writer)}, 0
-        for table in tables_in(reader):
+        # Both are at the same migration, so a table that only one has is somebody else's, such as an extension's.
+        tables = [table for table in tables_in(reader) if table.name in targets]
+        _require_empty(writer, (targets[table.name] for table in tables))
+        for table in tables:
             # In key order, so that a row that refers to an earlier one of its table finds it there.
             query = select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
             for chunk in reader.execute(query).partitions():
@@ -59,9 +62,13 @@ def _write(writer: Connection, table: Table, columns: list[str], rows: Any) -> N
         return
     names, driver = ", ".join(f'"{name}"' for name in columns), writer.connection.driver_connection
     assert driver
-    with driver.cursor() as cursor, cursor.copy(f'COPY "{table.name}" ({names}) FROM STDIN') as copy:
-        for row in rows:
-            copy.write_row(row)
+    try:
+        with driver.cursor() as cursor, cursor.copy(f'COPY "{table.name}" ({names}) FROM STDIN') as copy:
+            for row in rows:
+                copy.write_row(row)
+    except driver.Error as error:
+        # As SQLAlchemy would have raised it, so that an outage is known for one.
+        raise DBAPIError(None, None, error) from None
 
 
 def _last_id(reader: Connection, table: Table) -> int | None:

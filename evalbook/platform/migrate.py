@@ -1,9 +1,11 @@
 """Bringing the database's schema up to date."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Engine, inspect, text
+from sqlalchemy import Connection, Engine, event, inspect, text
+from sqlalchemy.exc import DBAPIError
 
+from evalbook.platform.outages import cause_of
 from evalbook.platform.settings import ASSETS
 from evalbook.rules.refusal import Refusal
 
@@ -28,6 +30,22 @@ def alembic_config(connection: Connection) -> "Config":
 
 def migrate(engine: Engine, target: str | None = None) -> None:
     """Upgrade in one transaction, so that a failure leaves the database as it was."""
+    if engine.dialect.name == "postgresql":
+        # Ahead of SQLAlchemy's own first queries, which fail obscurely on SQL_ASCII.
+        event.listen(engine, "connect", _require_utf8, insert=True)
+    try:
+        _upgrade(engine, target)
+    except DBAPIError as error:
+        raise Refusal("CANNOT_OPEN_DATABASE", f"The database cannot be opened: {cause_of(error)}", status=503) from None
+
+
+def _require_utf8(connection: Any, _: Any) -> None:
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        message = f"This database's encoding is {encoding}. Use one made with ENCODING 'UTF8' TEMPLATE template0."
+        raise Refusal("DATABASE_NOT_UTF8", message)
+
+
+def _upgrade(engine: Engine, target: str | None) -> None:
     known = known_revisions()
     with engine.connect() as connection:
         migrated = inspect(connection).has_table("alembic_version")

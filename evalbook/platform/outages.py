@@ -30,9 +30,14 @@ def _code_of(error: DBAPIError) -> str | None:
     return getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
 
 
+def cause_of(error: BaseException) -> str:
+    """The driver's own words, on one line."""
+    return " ".join(str(getattr(error, "orig", error)).split())
+
+
 def log_failure(log: logging.Logger, what: str, error: BaseException) -> None:
     """An outage repeats for as long as it lasts, so it gets one line and no traceback."""
     if is_outage(error):
-        log.warning("%s: %s", what, " ".join(str(getattr(error, "orig", error)).split()))
+        log.warning("%s: %s", what, cause_of(error))
     else:
         log.error("%s.", what, exc_info=error)

@@ -15,20 +15,35 @@ from evalbook.rules.refusal import Refusal
 
 def load_master_secret(data_dir: Path) -> bytes:
     """From the environment, else from the data folder, where the first start makes it."""
-    if given := os.environ.get("EVALBOOK_SECRET_KEY", "").strip():
-        if len(given) < 32:
-            raise Refusal("SECRET_KEY_TOO_SHORT", "EVALBOOK_SECRET_KEY needs at least 32 characters.")
-        return given.encode()
     path = data_dir / "secret.key"
-    if not path.exists():
-        replace_master_secret(data_dir, secrets.token_urlsafe(32).encode())
-    return path.read_bytes().strip()
+    if not (_given_secret() or path.exists()):
+        _write_master_secret(data_dir, secrets.token_urlsafe(32).encode())
+    secret = _given_secret() or path.read_bytes().strip()
+    if len(secret) < 32:
+        source = "EVALBOOK_SECRET_KEY" if _given_secret() else path
+        raise Refusal("SECRET_KEY_TOO_SHORT", f"{source} needs at least 32 characters.")
+    return secret
 
 
-def replace_master_secret(data_dir: Path, secret: bytes) -> None:
-    if os.environ.get("EVALBOOK_SECRET_KEY", "").strip().encode() not in (b"", secret):
-        message = "EVALBOOK_SECRET_KEY is not the key of this data. Set it to the backup's secret.key, or unset it."
+def adopt_master_secret(data_dir: Path, secret: bytes) -> None:
+    """Never in place of another, which may be the only key to some other database."""
+    path = data_dir / "secret.key"
+    if given := _given_secret():
+        if given != secret:
+            message = "EVALBOOK_SECRET_KEY is not the key of this data. Set it to the backup's secret.key, or unset it."
+            raise Refusal("WRONG_SECRET_KEY", message)
+    elif not path.exists():
+        _write_master_secret(data_dir, secret)
+    elif path.read_bytes().strip() != secret:
+        message = f"{data_dir} holds another secret key, which is never overwritten. Use an empty data folder."
         raise Refusal("WRONG_SECRET_KEY", message)
+
+
+def _given_secret() -> bytes:
+    return os.environ.get("EVALBOOK_SECRET_KEY", "").strip().encode()
+
+
+def _write_master_secret(data_dir: Path, secret: bytes) -> None:
     draft = data_dir / "secret.new"
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(secret + b"\n")

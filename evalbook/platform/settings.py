@@ -30,18 +30,34 @@ class Settings:
     def from_environment() -> "Settings":
         environment = os.environ
         data_dir = Path(environment.get("EVALBOOK_DATA_DIR") or user_data_path("evalbook")).expanduser().resolve()
+        database_url = environment.get("EVALBOOK_DATABASE_URL") or f"sqlite:///{data_dir / 'evalbook.db'}"
         return Settings(
             data_dir=data_dir,
-            database_url=environment.get("EVALBOOK_DATABASE_URL") or f"sqlite:///{data_dir / 'evalbook.db'}",
-            redis_url=environment.get("EVALBOOK_REDIS_URL") or None,
+            database_url=read_database_url(database_url, "EVALBOOK_DATABASE_URL"),
+            redis_url=_redis_url(),
             allow_hosts=tuple(environment.get("EVALBOOK_ALLOW_HOSTS", "").replace(",", " ").split()),
             lease_seconds=float(
-                _matching("EVALBOOK_LEASE_SECONDS", r"[1-9][0-9.]*", "seconds") or Settings.lease_seconds
+                _matching("EVALBOOK_LEASE_SECONDS", r"[1-9][0-9]*(\.[0-9]+)?", "seconds") or Settings.lease_seconds
             ),
             public_url=_matching("EVALBOOK_PUBLIC_URL", r"https?://[\w.:\[\]-]+/?", "a URL with no path"),
             proxies=int(_matching("EVALBOOK_PROXIES", "[0-9]", "the number of proxies in front") or 0),
             log_format=_matching("EVALBOOK_LOG_FORMAT", "text|json", "text or json") or Settings.log_format,
         )
+
+
+def read_database_url(url: str, name: str) -> str:
+    """Neither URL is repeated in a refusal, since it may hold a password."""
+    if not re.match(r"(postgres(ql)?(\+psycopg)?://|sqlite:///)", url):
+        raise Refusal("BAD_SETTING", f"{name} must be like postgresql://user:password@host/database.")
+    # PostgreSQL's own tools take both spellings, and SQLAlchemy only one.
+    return re.sub(r"^postgres\b", "postgresql", url)
+
+
+def _redis_url() -> str | None:
+    url = os.environ.get("EVALBOOK_REDIS_URL", "").strip()
+    if url and not url.startswith(("redis://", "rediss://", "unix://")):
+        raise Refusal("BAD_SETTING", "EVALBOOK_REDIS_URL must begin with redis://, rediss:// or unix://.")
+    return url or None
 
 
 def _matching(name: str, pattern: str, wanted: str) -> str | None:

@@ -1,15 +1,17 @@
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 from io import BytesIO
 
+import psycopg
 import pytest
 from sqlalchemy import NullPool, create_engine
 
 from evalbook.accounts.keys import key_as_actor
-from evalbook.application import create_api_app
 from evalbook.evaluations.read import get_evaluation
 from evalbook.operations.schema import tables_in
+from evalbook.platform.app import create_base_app
 from evalbook.platform.migrate import known_revisions, migrate
 from evalbook.platform.settings import Settings
 from evalbook.reports.bundle import stream_bundle
@@ -19,20 +21,30 @@ from evalbook.reports.verify import NotIntact, verify_bundle
 from evalbook.rules.signatures import read_public_key
 from tests.support.api import Api
 from tests.support.bundles import verify
+from tests.support.everything import fill_with_everything
+from tests.support.fake_endpoints import FakeEndpoint
 from tests.support.installation import all_rows, fill_project
+from tests.support.server import Server
+from tests.support.site import Site
 
-STORED = ("projects", "api_keys", "examples", "suite_versions", "outputs", "results", "reports", "spans", "bindings")
 
-
-@pytest.fixture
-def filled(start_server):
-    """A running SQLite installation's admin key, and a gate report in it."""
-    server = start_server("--allow-host", "127.0.0.1")
-    api = Api(server, server.new_project())
-    gate = fill_project(api, "é kept")
-    # A refused admission uses up an id.
-    api.refusal("evaluations", {"suite": {"id": gate["suite"]["id"]}, "outputs": [{"example_id": "?", "output": 1}]})
-    return api, gate
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """A running SQLite installation with a row of nearly every kind: its admin key, and a gate report in it."""
+    server = Server(tmp_path_factory.mktemp("filled"), "--allow-host", "127.0.0.1", database="sqlite")
+    far_end = FakeEndpoint(lambda _: {"output": "fine", "card_id": 1})
+    try:
+        api = Api(server, server.new_project())
+        Site(server, api.actor)
+        fill_with_everything(Api(server, server.new_project()), "quince", far_end)
+        gate = fill_project(api, "é kept")
+        # A refused admission uses up an id.
+        unknown = [{"example_id": "?", "output": 1}]
+        api.refusal("evaluations", {"suite": {"id": gate["suite"]["id"]}, "outputs": unknown})
+        yield api, gate
+    finally:
+        server.stop()
+        far_end.stop()
 
 
 def succeeded(result):
@@ -40,32 +52,35 @@ def succeeded(result):
     return result.stdout
 
 
-def stored(database_url):
-    rows = all_rows(database_url)
-    assert all(rows[name] for name in STORED)
-    return {name: rows[name] for name in STORED}
+def execute(database_url, statement):
+    with psycopg.connect(database_url) as connection:
+        connection.execute(statement)
+
+
+def rows_in_backup(path):
+    with zipfile.ZipFile(path) as archive:
+        return all_rows(f"sqlite:///{archive.extract('evalbook.db', path.with_suffix(''))}")
 
 
 def test_a_running_installation_goes_through_backups_and_both_databases_whole(
     filled, evalbook, postgresql, start_server, tmp_path
 ):
     api, gate = filled
-    before, first_url, second_url = (
-        stored(api.server.database_url),
-        postgresql.new_database(),
-        postgresql.new_database(),
-    )
+    first_url, second_url = postgresql.new_database(), postgresql.new_database()
+    # As an extension or a monitoring tool would leave.
+    execute(first_url, "CREATE TABLE not_ours AS SELECT 1 AS id")
     on_postgresql = {"EVALBOOK_DATA_DIR": tmp_path / "first", "EVALBOOK_DATABASE_URL": first_url}
 
     succeeded(evalbook("admin", "backup", "one.zip", EVALBOOK_DATA_DIR=api.server.data_dir))
     succeeded(evalbook("admin", "restore", "one.zip", **on_postgresql))
     succeeded(evalbook("admin", "backup", "two.zip", **on_postgresql))
     succeeded(evalbook("admin", "restore", "two.zip"))
-    succeeded(evalbook("admin", "move-to-postgresql", second_url))
+    succeeded(evalbook("admin", "move-to-postgresql", second_url.replace("postgresql:", "postgres:")))
 
     assert (tmp_path / "one.zip").stat().st_mode & 0o077 == 0
-    assert stored(second_url) == before
-    assert all_rows(second_url) == all_rows(first_url)
+    before = rows_in_backup(tmp_path / "one.zip")
+    assert sum(map(bool, before.values())) > 0.75 * len(before)
+    assert all_rows(second_url) == before
     moved = Api.__new__(Api)
     secret = (tmp_path / "data/secret.key").read_text()
     moved.key, moved.server = api.key, start_server(database_url=second_url, EVALBOOK_SECRET_KEY=secret)
@@ -88,35 +103,75 @@ def test_nothing_is_overwritten_and_a_damaged_backup_restores_nothing(filled, ev
     }
     succeeded(evalbook("admin", "restore", "whole.zip"))
     refusals["already holds"] = evalbook("admin", "restore", "whole.zip")
+    # This folder's key belongs to a database that is elsewhere.
+    (key_file := tmp_path / "other/secret.key").parent.mkdir()
+    key_file.write_text("k" * 40)
+    refusals["another secret key"] = evalbook("admin", "restore", "whole.zip", EVALBOOK_DATA_DIR=key_file.parent)
+    assert key_file.read_text() == "k" * 40
 
     for cause, result in refusals.items():
         assert (result.returncode, cause in result.stderr) == (2, True), result.stderr
 
 
-def test_a_data_folder_at_every_earlier_migration_opens_whole_and_its_report_verifies(filled, tmp_path):
-    api, gate = filled
-    rows = all_rows(api.server.database_url)
+def migrate_and_fill(url, revision, rows):
+    """Today's rows, in the tables and columns that there were then. Tables that have rows keep them."""
+    engine = create_engine(url, poolclass=NullPool)
+    migrate(engine, revision)
+    with engine.begin() as connection:
+        for table in tables_in(connection):
+            if rows[table.name] and not connection.execute(table.select().limit(1)).first():
+                names = table.columns.keys()
+                connection.execute(table.insert(), [{name: row[name] for name in names} for row in rows[table.name]])
+
+
+def assert_opens_whole(folder, url, api, gate):
+    folder.mkdir(exist_ok=True)
+    shutil.copy(api.server.data_dir / "secret.key", folder)
+    before = all_rows(url)
+
+    with create_base_app(Settings(folder, url)).app_context():
+        report = report_of(get_evaluation(key_as_actor(api.key), gate["evaluation_id"]))
+        verified = verify_bundle(BytesIO(b"".join(stream_bundle(report))), private_signing_key().public_key())
+
+    after = all_rows(url)
+    assert (verified.cases, verified.cases_not_scored_again) == (2, 0)
+    for name, old_rows in before.items():
+        assert all(old.items() <= new.items() for old, new in zip(old_rows, after[name], strict=True)), name
+
+
+def test_a_database_at_every_earlier_migration_opens_whole_and_its_report_verifies(filled, postgresql, tmp_path):
+    rows, growing_url = all_rows(filled[0].server.database_url), postgresql.new_database()
     for revision in known_revisions()[:-1]:
-        folder = tmp_path / revision
-        folder.mkdir()
-        shutil.copy(api.server.data_dir / "secret.key", folder)
-        url = f"sqlite:///{folder}/evalbook.db"
-        engine = create_engine(url, poolclass=NullPool)
-        migrate(engine, revision)
-        with engine.begin() as connection:
-            for table in tables_in(connection):
-                for row in rows[table.name]:
-                    connection.execute(table.insert(), {name: row[name] for name in table.columns.keys()})  # noqa: SIM118
-        before = all_rows(url)
+        url = f"sqlite:///{tmp_path}/{revision}.db"
+        migrate_and_fill(url, revision, rows)
+        assert_opens_whole(tmp_path, url, *filled)
+        # On PostgreSQL, one database meets each migration with rows in every table that it has by then.
+        migrate_and_fill(growing_url, revision, rows)
+    assert_opens_whole(tmp_path, growing_url, *filled)
 
-        with create_api_app(Settings(folder, url)).app_context():
-            report = report_of(get_evaluation(key_as_actor(api.key), gate["evaluation_id"]))
-            verified = verify_bundle(BytesIO(b"".join(stream_bundle(report))), private_signing_key().public_key())
 
-        after = all_rows(url)
-        assert (verified.cases, verified.cases_not_scored_again) == (2, 0)
-        for name, old_rows in before.items():
-            assert all(old.items() <= new.items() for old, new in zip(old_rows, after[name], strict=True))
+def test_wrong_settings_are_named_and_never_look_like_success(evalbook, postgresql, tmp_path):
+    in_ascii = postgresql.new_database()
+    execute(in_ascii, "UPDATE pg_database SET encoding = 0 WHERE datname = current_database()")
+    absent = in_ascii.replace("evalbook@/evalbook", "evalbook:hunter2@/absent")
+    (tmp_path / "secret.key").touch()
+
+    def opening(**settings):
+        return evalbook("admin", "signing-key", **settings)
+
+    refusals = {
+        "Set EVALBOOK_DATABASE_URL": evalbook("worker", EVALBOOK_REDIS_URL=f"unix://{tmp_path}/absent.sock"),
+        "database is empty": evalbook("admin", "rotate-signing-key"),
+        "does not exist": opening(EVALBOOK_DATABASE_URL=absent),
+        "encoding is SQL_ASCII": opening(EVALBOOK_DATABASE_URL=in_ascii),
+        "must be like postgresql://": opening(EVALBOOK_DATABASE_URL="evalbook:hunter2@localhost"),
+        "must begin with redis://": opening(EVALBOOK_REDIS_URL=":hunter2@localhost"),
+        "secret.key needs at least": opening(EVALBOOK_DATA_DIR=tmp_path),
+    }
+
+    for cause, result in refusals.items():
+        (line,) = result.stderr.splitlines()
+        assert (result.returncode > 1, cause in line, "hunter2" in line) == (True, True, False), line
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(evalbook, tmp_path):
@@ -132,11 +187,13 @@ def test_a_database_from_a_newer_release_is_refused_untouched(evalbook, tmp_path
     assert path.read_bytes() == before
 
 
-def test_after_a_rotation_each_report_verifies_with_the_key_that_it_names(filled, evalbook):
-    api, gate = filled
+def test_after_a_rotation_each_report_verifies_with_the_key_that_it_names(start_server, evalbook):
+    server = start_server("--workers", "1", "--allow-host", "127.0.0.1")
+    gate = fill_project(api := Api(server, server.new_project()), "kept")
+    its_own = {"EVALBOOK_DATA_DIR": server.data_dir, "EVALBOOK_DATABASE_URL": server.database_url}
     old_id = api.report({"id": gate["evaluation_id"]})["signature"]["key_id"]
 
-    new_pem = succeeded(evalbook("admin", "rotate-signing-key", EVALBOOK_DATA_DIR=api.server.data_dir))
+    new_pem = succeeded(evalbook("admin", "rotate-signing-key", **its_own))
 
     assert api.request("GET", "signing-key").text == new_pem
     assert verify(api, api.bundle(api.evaluate(gate["suite"], {"a": "?"}))).cases == 2

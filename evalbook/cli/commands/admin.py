@@ -1,4 +1,6 @@
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -7,16 +9,37 @@ import click
 @click.group("admin")
 def command() -> None:
     """Manage the data folder directly, as its admin."""
+
+
+@contextmanager
+def _outages_explained() -> Iterator[None]:
+    from sqlalchemy.exc import DBAPIError
+
+    from evalbook.platform.outages import cause_of, is_outage
+    from evalbook.rules.refusal import Refusal
+
+    try:
+        yield
+    except DBAPIError as error:
+        if not is_outage(error):
+            raise
+        raise Refusal("DATABASE_UNAVAILABLE", f"This could not be finished: {cause_of(error)}", status=503) from None
+
+
+@contextmanager
+def _in_installation() -> Iterator[None]:
     from evalbook.platform.app import create_base_app
     from evalbook.platform.settings import Settings
 
-    click.get_current_context().with_resource(create_base_app(Settings.from_environment()).app_context())
+    with create_base_app(Settings.from_environment()).app_context(), _outages_explained():
+        yield
 
 
 @command.command("create-key")
 @click.option("--project", "project_name", required=True, help="The project's name. A new one is created.")
 @click.option("--role", default="admin", show_default=True, type=click.Choice(["viewer", "member", "admin"]))
 @click.option("--name", default="command line", show_default=True, help="How the key is listed in Settings.")
+@_in_installation()
 def create_key(project_name: str, role: str, name: str) -> None:
     """Print a new API key as JSON."""
     from evalbook.accounts import keys
@@ -33,6 +56,7 @@ def create_key(project_name: str, role: str, name: str) -> None:
 
 @command.command("reset-password")
 @click.option("--email", required=True, help="The address that the person signs in with.")
+@_in_installation()
 def reset_password(email: str) -> None:
     """Print a new password for someone who lost theirs, and end their sessions."""
     from evalbook.accounts import sign_in
@@ -44,6 +68,7 @@ def reset_password(email: str) -> None:
 
 @command.command("signing-key")
 @click.option("--key-id", help="A report's key id, for a key from before a rotation.")
+@_in_installation()
 def signing_key(key_id: str | None) -> None:
     """Print the public key that `evalbook verify` needs."""
     from evalbook.reports.signing import signing_key_named
@@ -52,12 +77,15 @@ def signing_key(key_id: str | None) -> None:
 
 
 @command.command("rotate-signing-key")
+@_in_installation()
 def rotate_signing_key() -> None:
     """Sign new reports with a new key, and print its public half. Old reports stay verifiable."""
     from evalbook.accounts.audit import record_about_installation
+    from evalbook.operations.backups import require_installation
     from evalbook.platform.database import transaction
     from evalbook.reports import signing
 
+    require_installation()
     # With the wrong secret key, the new signing key would be one that the server cannot read.
     signing.private_signing_key()
     with transaction():
@@ -68,36 +96,33 @@ def rotate_signing_key() -> None:
 
 @command.command("backup")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@_in_installation()
 def backup(file: Path) -> None:
     """Write everything, the secret key included, to a new zip FILE. EvalBook may be running."""
-    from evalbook.accounts.audit import record_about_installation
     from evalbook.operations.backups import back_up
 
     back_up(file)
-    record_about_installation("installation.backed_up")
     click.echo(f"Wrote {file}. It holds the secret key, so keep it as safe as the server.")
 
 
 @command.command("restore")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@_outages_explained()
 def restore(file: Path) -> None:
     """Fill an empty data folder and database from a backup."""
-    from evalbook.accounts.audit import record_about_installation
     from evalbook.operations import backups
+    from evalbook.platform.settings import Settings
 
-    rows = backups.restore(file)
-    record_about_installation("installation.restored")
+    rows = backups.restore(file, Settings.from_environment())
     click.echo(f"Restored {rows:,} rows and the secret key.")
 
 
 @command.command("move-to-postgresql")
 @click.argument("url")
+@_in_installation()
 def move_to_postgresql(url: str) -> None:
     """Copy this SQLite installation to the empty PostgreSQL database at URL."""
-    from evalbook.accounts.audit import record_in_copy
-    from evalbook.operations import backups, transfer
+    from evalbook.operations import backups
 
     rows = backups.move_to_postgresql(url)
-    with transfer.opened(url) as copy:
-        record_in_copy("installation.moved_to_postgresql", copy)
     click.echo(f"Copied {rows:,} rows. Set EVALBOOK_DATABASE_URL to that URL, and keep the same secret key.")

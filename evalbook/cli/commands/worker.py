@@ -8,5 +8,12 @@ from evalbook.cli import options
 def command(workers: int) -> None:
     """Run only the workers and the sweeper. Needs EVALBOOK_REDIS_URL."""
     from evalbook.cli.processes import run_processes
+    from evalbook.platform.settings import Settings
+    from evalbook.rules.refusal import Refusal
 
+    settings = Settings.from_environment()
+    file = settings.data_dir / "evalbook.db"
+    # With a new database of its own, it would look healthy while it took the real one's jobs and dropped them.
+    if settings.redis_url and settings.database_url == f"sqlite:///{file}" and not file.exists():
+        raise Refusal("NO_DATABASE", "A worker needs the web process's database. Set EVALBOOK_DATABASE_URL.")
     run_processes(workers=workers)
