@@ -88,9 +88,13 @@ def accept_invitation(token: str, person: Person) -> int:
     with transaction():
         invitation = find_invitation(token)
         organization_id, role = invitation.organization_id, invitation.role
+        is_first_account = invitation.invited_by is None
         attribute_to(person)
         if not _close("accepted", organization_id, id=invitation.id):
             raise _spent()
+        if is_first_account:
+            # Web processes that started at the same moment have each put a link in their log.
+            changed_rows(delete(Invitation).filter_by(invited_by=None))
         insert_if_absent(Membership, organization_id=organization_id, person_id=person.id, role=role)
         return organization_id
 

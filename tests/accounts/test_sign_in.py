@@ -4,6 +4,8 @@ from uuid import uuid4
 import pytest
 import requests
 
+from evalbook.accounts.invitations import _create
+from evalbook.platform.database import transaction
 from tests.accounts.visitor import Visitor, invitation, is_signed_in, link_in
 from tests.support.site import PASSWORD, Site
 
@@ -18,11 +20,14 @@ def test_only_the_latest_first_link_works_and_only_once(start_server):
     server.stop()
     server.start()
     link, first = link_in(server.log()), Visitor(server)
+    with server.app.app_context(), transaction():
+        of_a_twin_process = f"/join/{_create(1, 'admin', None)}"
 
     assert Visitor(server).join(earlier, new_email()).status_code == 404
     assert first.join(link, new_email()).url == f"{server.url}/p/1/"
     assert "Create key" in first.text("/p/1/settings/keys")
     assert Visitor(server).join(link, new_email()).status_code == 404
+    assert Visitor(server).get(of_a_twin_process).status_code == 404
 
     server.stop()
     server.start()

@@ -8,9 +8,11 @@ from uuid import uuid4
 
 import pytest
 import requests
+from authlib.oauth2.rfc7636 import create_s256_code_challenge
 
 from evalbook.accounts.access import operator_as_actor
 from evalbook.accounts.projects import ensure_project
+from evalbook.application import create_app
 from tests.accounts.visitor import Visitor, invitation, is_signed_in, link_in, person_path
 from tests.support.oidc import running_provider
 from tests.support.server import Server
@@ -143,6 +145,23 @@ def test_the_way_back_works_once_in_the_browser_that_left_and_with_its_nonce(adm
     assert visitor.get("/sign-in/sso/callback?error=access_denied").status_code == 401
     assert not is_signed_in(visitor)
     assert not is_signed_in(other)
+
+
+def test_the_code_is_redeemed_with_the_verifier_of_its_challenge(admin, issuer, monkeypatch):
+    """This provider takes a challenge and never checks it, so the request itself is looked at."""
+    for name, value in settings_for(issuer).items():
+        monkeypatch.setenv(name, value)
+    client, sent, send = create_app(admin.server.app.config["SETTINGS"]).test_client(), [], requests.Session.send
+    token = re.search(r'name="csrf_token" value="([^"]+)"', client.get("/sign-in").text)[1]
+    url = provider_url(client.post("/sign-in/sso", data={"csrf_token": token}))
+    back = way_back(url, account(issuer))
+    monkeypatch.setattr(requests.Session, "send", lambda *both, **more: sent.append(both[1]) or send(*both, **more))
+
+    assert client.get(back).status_code == 303
+
+    (redemption,) = [parse_qs(request.body) for request in sent if request.method == "POST"]
+    challenge = create_s256_code_challenge(redemption["code_verifier"][0])
+    assert parse_qs(urlsplit(url).query)["code_challenge"] == [challenge]
 
 
 def test_the_provider_is_asked_again_after_twelve_hours(admin, issuer):
