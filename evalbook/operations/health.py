@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
@@ -15,6 +15,7 @@ from evalbook.rules.times import now
 from evalbook.verification.models import Runner, Task
 
 _LONG_WAIT_SECONDS = 60
+_LONG_DELIVERY = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,16 @@ class Health:
         if not queue.reachable:
             yield "Redis is out of reach, so no work starts. Nothing is lost: it goes on when Redis is back."
         elif queue.processes is not None:
-            for kind in sorted({"worker", "sweeper"} - {process.kind for process in queue.processes}):
-                yield f"No {kind} is running. Start `evalbook worker`."
+            running = {process.kind for process in queue.processes}
+            if absent := [kind for kind in ("worker", "sweeper") if kind not in running]:
+                yield f"No {' or '.join(absent)} is running. Start `evalbook worker`."
         for lane in queue.lanes:
             if lane.oldest_seconds > _LONG_WAIT_SECONDS:
                 yield f"A job has waited {lane.oldest_seconds:,.0f} seconds in the {lane.name} lane. Add workers."
         if self.waiting_tasks and not any(runner.online for runner in self.runners):
             yield "Checks are waiting for a runner, and none is online."
+        if self.oldest_message_at and (waited := now() - self.oldest_message_at) > _LONG_DELIVERY:
+            yield f"A delivery has not got through for {waited // timedelta(minutes=1):,} minutes. Check its receiver."
         if self.messages["given_up"]:
             yield "A delivery was given up. It can be sent again."
 

@@ -1,11 +1,15 @@
 import json
 import re
+from datetime import timedelta
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from evalbook.application import create_app
+from evalbook.platform.database import add, transaction
+from evalbook.platform.outbox import Message
 from evalbook.platform.settings import Settings
+from evalbook.rules.times import now
 from tests.support.site import PASSWORD
 
 
@@ -29,6 +33,12 @@ def test_the_page_and_the_metrics_show_workers_and_only_this_projects_work(api, 
     assert figures["processes worker"] >= 3
     assert "Everything is running" in site.text("settings/health")
     assert site.as_role("member").get("settings/health").status_code == 403
+
+    texts = dict.fromkeys(("kind", "title", "channel", "webhook_id", "url", "body_json"), "")
+    times = {"created_at": now() - timedelta(hours=1), "due_at": now() + timedelta(days=1)}
+    with api.server.app.app_context(), transaction():
+        add(Message(project_id=api.project_id, about_id=0, channel_id=0, **texts, **times))
+    assert "A delivery has not got through for 6" in site.text("settings/health")
 
 
 def test_without_redis_work_is_still_accepted_and_health_says_what_is_wrong(api, tmp_path):
