@@ -5,17 +5,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from random import Random
-from threading import Timer
+from threading import Thread
 
 import psutil
 from redis import Redis, RedisError
+from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
 
 from drill.installations import LEASE_SECONDS, Installation, KillableRunner, kill
 from drill.load import Load
+from evalbook.evaluations.models import Case
+from evalbook.platform.database import db
 from tests.support.server import wait_for
 
 _WORKERS = ("worker", "urgent")
 _GAP_SECONDS = (0.2, 1.0)
+# On SQLite, nobody can do the work of one who was paused inside a transaction.
+_LONGEST_EXTRA_SECONDS = 3 * LEASE_SECONDS
 
 
 @dataclass
@@ -24,7 +30,7 @@ class Saboteur:
     runner: KillableRunner
     load: Load
     random: Random
-    _resumptions: list[Timer] = field(default_factory=list)
+    _resumptions: list[Thread] = field(default_factory=list)
 
     def kill_web(self) -> None:
         """One process, or gunicorn with all of its own."""
@@ -35,7 +41,7 @@ class Saboteur:
         kill(self._a_worker())
 
     def kill_every_worker(self) -> None:
-        kill(*self.installation.wait_for_processes(*_WORKERS))
+        kill(*self._running_workers())
 
     def kill_sweeper(self) -> None:
         kill(*self.installation.wait_for_processes("sweep"))
@@ -44,17 +50,30 @@ class Saboteur:
         self.runner.kill_and_start()
 
     def pause_worker(self) -> None:
-        """Past its lease. Other faults go on meanwhile."""
-        worker = self._a_worker()
+        """Past its lease and until another has done its cases, so that it wakes with stale results."""
+        _poll(lambda: bool(self._cases("leased")), LEASE_SECONDS)
+        worker = self._a_worker(busiest=True)
+        with suppress(psutil.NoSuchProcess):
+            worker.suspend()
+        held = set(self._cases("leased") or ())
+
+        def is_redone() -> bool:
+            unfinished = self._cases("leased", "queued")
+            return unfinished is not None and held.isdisjoint(unfinished)
 
         def resume() -> None:
+            time.sleep(LEASE_SECONDS + 1)
+            _poll(is_redone, _LONGEST_EXTRA_SECONDS)
             with suppress(psutil.NoSuchProcess):
                 worker.resume()
 
-        with suppress(psutil.NoSuchProcess):
-            worker.suspend()
-        self._resumptions.append(Timer(LEASE_SECONDS + 1.5, resume))
+        self._resumptions.append(Thread(target=resume))
         self._resumptions[-1].start()
+
+    def _cases(self, *states: str) -> list[int] | None:
+        with suppress(DBAPIError), self.installation.server.app.app_context():
+            return list(db.session.scalars(select(Case.id).where(Case.state.in_(states))))
+        return None
 
     def flush_redis(self) -> None:
         def flushed() -> bool:
@@ -76,12 +95,22 @@ class Saboteur:
     def flap_receiver(self) -> None:
         self.load.receiver_flap.begin(self.random.choice((500, 503)), self.random.uniform(1, 3))
 
-    def _a_worker(self) -> psutil.Process:
+    def _running_workers(self) -> list[psutil.Process]:
+        """A paused one is left to wake."""
+
+        def running() -> list[psutil.Process]:
+            with suppress(psutil.NoSuchProcess):
+                return [one for one in self.installation.processes(*_WORKERS) if one.status() != psutil.STATUS_STOPPED]
+            return []
+
+        return wait_for(running, "a worker")
+
+    def _a_worker(self, *, busiest: bool = False) -> psutil.Process:
         """Mostly the one with the most threads, which is making calls."""
         place, anyone = self.random.random(), self.random.random() < 0.4
-        workers = self.installation.wait_for_processes(*_WORKERS)
+        workers = self._running_workers()
         with suppress(psutil.NoSuchProcess):
-            if not anyone:
+            if busiest or not anyone:
                 return max(workers, key=psutil.Process.num_threads)
         return workers[int(place * len(workers))]
 
@@ -97,6 +126,12 @@ class Saboteur:
             for resumption in self._resumptions:
                 resumption.join()
         return [fault.__name__.replace("_", " ") for fault in plan[:faults]]
+
+
+def _poll(condition: Callable[[], bool], seconds: float) -> None:
+    give_up_at = time.monotonic() + seconds
+    while not condition() and time.monotonic() < give_up_at:
+        time.sleep(0.1)
 
 
 _WEIGHTS: dict[Callable[[Saboteur], None], int] = {

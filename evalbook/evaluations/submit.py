@@ -105,7 +105,7 @@ def _wait_for_turn(evaluation_id: int) -> int:
         if not (earlier := db.session.execute(staged).first()):
             with transaction():
                 if insert_if_absent(StagedBatch, evaluation_id=evaluation_id, expires_at=_expiry()):
-                    return db.session.scalars(staged).one()
+                    return db.session.scalars(staged.with_only_columns(StagedBatch.id)).one()
         elif earlier.expires_at < now():
             discard_batch(earlier.id)
         time.sleep(0.02)

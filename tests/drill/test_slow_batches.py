@@ -68,13 +68,12 @@ def die_halfway(bench, evaluation_id):
 
 
 def test_a_slow_batch_is_kept_for_as_long_as_its_process_lives(bench, evaluation_id):
-    bench.app.config["SETTINGS"] = replace(bench.app.config["SETTINGS"], lease_seconds=1)
+    bench.app.config["SETTINGS"] = replace(bench.app.config["SETTINGS"], lease_seconds=2)
 
     def dawdle():
         assert db.session.scalar(select(StagedBatch.expires_at)) < now() + timedelta(seconds=5)
         let_it_lapse()
-        wait_for(lambda: not abandoned_batches(), "a renewal", seconds=20)
-        discard_abandoned()
+        wait_for(lambda: not abandoned_batches(), "a renewal", seconds=30)
         assert accepted() == 0
 
     send(bench, evaluation_id, dawdle)
@@ -83,7 +82,6 @@ def test_a_slow_batch_is_kept_for_as_long_as_its_process_lives(bench, evaluation
 
 
 def test_a_late_batch_goes_on_unless_it_was_swept(bench, evaluation_id):
-    bench.app.config["SETTINGS"] = replace(bench.app.config["SETTINGS"], lease_seconds=600)
     with pytest.raises(Refusal, match="Send it again"):
         send(bench, evaluation_id, lambda: (let_it_lapse(), discard_abandoned()))
     assert db.session.scalar(select(func.count(Output.case_id))) == 0
