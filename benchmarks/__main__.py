@@ -47,7 +47,7 @@ def main(names: tuple[str, ...], rows: int | None, runs: int, seed: int) -> None
         lines = table.lines(found)
         missed += sum(table.MISSED in line for line in lines)
         click.echo("\n".join(lines))
-    click.echo(f"\n{missed} rows missed a target. This took {time.monotonic() - started:.0f} s.")
+    click.echo(f"\nRows that missed a target: {missed}. This took {time.monotonic() - started:.0f} s.")
 
 
 main()

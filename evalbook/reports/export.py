@@ -1,13 +1,14 @@
 """A report's cases as CSV or JSON Lines, in the dataset's order, as a stream."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from sqlalchemy import select
 
 from evalbook.evaluations.models import Case, Evaluation
 from evalbook.evaluations.read import describe_case, load_cases
 from evalbook.files.write import csv_lines, jsonl_lines
-from evalbook.platform.bulk import chunks, stream_rows
+from evalbook.platform.bulk import stream_rows
 from evalbook.platform.database import db
 from evalbook.reports.models import Report
 from evalbook.rules.values import JsonObject
@@ -23,7 +24,9 @@ def export_cases(report: Report, file_format: str) -> tuple[Iterable[str], str, 
     evaluation = report.evaluation
     cases = _described_cases(evaluation.id)
     lines = jsonl_lines(cases) if file_format == "jsonl" else csv_lines(_columns(evaluation), map(_flat, cases))
-    return map("".join, chunks(lines, len)), f"evaluation-{evaluation.id}-cases.{file_format}", MEDIA_TYPES[file_format]
+    # A write for each line would cost as much as making it.
+    blocks = iter(lambda: "".join(islice(lines, 200)), "")
+    return blocks, f"evaluation-{evaluation.id}-cases.{file_format}", MEDIA_TYPES[file_format]
 
 
 def _described_cases(evaluation_id: int) -> Iterator[JsonObject]:
