@@ -126,3 +126,18 @@ def move_to_postgresql(url: str) -> None:
 
     rows = backups.move_to_postgresql(url)
     click.echo(f"Copied {rows:,} rows. Set EVALBOOK_DATABASE_URL to that URL, and keep the same secret key.")
+
+
+@command.command("compact")
+@_in_installation()
+def compact() -> None:
+    """Rewrite an SQLite database, so that its files hold nothing that was erased. Writers wait meanwhile."""
+    from evalbook.operations.backups import require_installation
+    from evalbook.platform import compaction
+    from evalbook.platform.database import is_sqlite
+
+    if not is_sqlite():
+        raise click.UsageError("This is for SQLite. On PostgreSQL, run VACUUM FULL.")
+    require_installation()
+    compaction.compact()
+    click.echo("Rewrote the database.")
