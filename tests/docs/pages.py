@@ -30,7 +30,11 @@ NOT_FOLLOWED = {
     "gates": {"name: Release gate": _PIPELINE},
     "judges": {'{"response_format"': "Only a real provider gives it a meaning."},
     "online": {'{"type": "online.rate_dropped"': _SENT},
-    "operating": {"evalbook web": _SERVES, "evalbook worker": "It works until it is stopped."},
+    "operating": {
+        "location /": "It is nginx's configuration.",
+        "evalbook web": _SERVES,
+        "evalbook worker": "It works until it is stopped.",
+    },
     "performance": {".venv/bin/python -m benchmarks": "The benchmarks take minutes."},
     "proposals": {'{"type": "improvement.updated"': _SENT},
     "reliability": {".venv/bin/python -m drill": "The drill takes minutes."},

@@ -41,6 +41,7 @@ class Reader:
         # By how a block starts, the route that takes it.
         self.routes = {}
         self.python = self._printed = ""
+        self._has_python = False
         self._shell = [_CURL_FAILS_WHEN_REFUSED]
 
     def without_server(self):
@@ -60,6 +61,11 @@ class Reader:
         assert way, f"Nothing runs a block of “{step.language}”. Name its language, or exempt it in pages.py."
         way(step, self._made_real(step.text))
         self._wait_for_evaluations()
+
+    def finish(self):
+        """A page's Python examples run last and together, as in one notebook."""
+        if self._has_python:
+            self.run(sys.executable, "-c", self.python)
 
     def _wait_for_evaluations(self):
         wait_for(lambda: all(one["verdict"] for one in self.api.list("evaluations")), "the page's evaluations")
@@ -92,9 +98,8 @@ class Reader:
             assert re.match(pattern, self._printed, re.DOTALL), self._printed
 
     def _follow_python(self, _, text):
-        """After the page's earlier examples, as in one notebook."""
         self.python += text
-        self.run(sys.executable, "-c", self.python)
+        self._has_python = True
 
     def _follow_yaml(self, _, text):
         """A whole suite file becomes suite.yaml. A part is put into one, which is run if the part gets outputs."""

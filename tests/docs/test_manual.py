@@ -33,6 +33,7 @@ def test_a_page_can_be_followed(manual, api, tmp_path, request):
         if not step.text.startswith(tuple(pages.NOT_FOLLOWED.get(manual.stem, ()))):
             print(f"{manual.name}, the block at line {step.line}: {step.text}")
             reader.follow(step)
+    reader.finish()
 
 
 def test_every_exemption_is_still_needed():
