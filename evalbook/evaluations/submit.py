@@ -27,7 +27,7 @@ from evalbook.rules.evidence import StoredOutput
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now
 from evalbook.rules.values import decode, excerpt, json_equal
-from evalbook.traces.policy import policy_of
+from evalbook.traces.policy import CapturePolicy, policy_of
 from evalbook.traces.release import ERASED, trace_output, withheld
 from evalbook.traces.retention import expired_among
 
@@ -49,11 +49,7 @@ def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, 
     with _staged(evaluation.id) as staged_id:
         case_ids = array("q")
         for chunk in batch.joined(evaluation.suite_version.dataset_version):
-            rows = _new_rows(evaluation, batch, chunk, staged_id)
-            case_ids.extend(row[0] for row in rows)
-            with transaction():
-                _hold(staged_id)
-                insert_rows(Output, _COLUMNS, _unless_expired(actor.project_id, rows))
+            case_ids.extend(_store(evaluation, batch, chunk, staged_id))
         with transaction():
             _hold(staged_id)
             lock(evaluation)
@@ -124,8 +120,23 @@ def _require_open(evaluation: Evaluation) -> None:
         raise Refusal("OUTPUTS_CLOSED", message, status=409)
 
 
+def _store(evaluation: Evaluation, batch: OutputBatch, chunk: list[SubmittedOutput], staged_id: int) -> list[int]:
+    """Returns the ids of the cases that got an output."""
+    project_id = evaluation.project_id
+    while True:
+        policy = policy_of(project_id)
+        rows = _new_rows(evaluation, batch, chunk, staged_id, policy)
+        with transaction():
+            _hold(staged_id)
+            rows = _unless_expired(project_id, rows)
+            # A stricter policy may have cleaned a trace and its copies since it was read, and would not come back.
+            if policy_of(project_id).revision == policy.revision:
+                insert_rows(Output, _COLUMNS, rows)
+                return [row[0] for row in rows]
+
+
 def _new_rows(
-    evaluation: Evaluation, batch: OutputBatch, chunk: list[SubmittedOutput], staged_id: int
+    evaluation: Evaluation, batch: OutputBatch, chunk: list[SubmittedOutput], staged_id: int, policy: CapturePolicy
 ) -> list[tuple[Any, ...]]:
     found = fetch_rows(
         select(Case.key, Case.repeat, Case.id, Output.source_json, *OUTPUT_VALUES[:5], Output.problem_reason_json)
@@ -134,7 +145,7 @@ def _new_rows(
         .where(Case.key.in_({row.key or "" for row in chunk}), Case.repeat.in_({row.repeat for row in chunk}))
     )
     cases = {(row[0], row[1]): (row[2], row[3] and decode(row[3]).get("trace_id"), row[4:]) for row in found}
-    rows, from_trace = [], _trace_reader(evaluation.project_id)
+    rows, from_trace = [], _trace_reader(evaluation.project_id, policy)
     for row in chunk:
         assert row.values
         if (row.key, row.repeat) not in cases:
@@ -156,13 +167,13 @@ def _new_rows(
     return rows
 
 
-def _trace_reader(project_id: int) -> Callable[[SubmittedOutput], StoredOutput]:
-    policy, prices = cache(policy_of), cache(project_prices)
+def _trace_reader(project_id: int, policy: CapturePolicy) -> Callable[[SubmittedOutput], StoredOutput]:
+    prices = cache(project_prices)
 
     def from_trace(row: SubmittedOutput) -> StoredOutput:
         assert row.trace_id
         assert row.values
-        output = trace_output(project_id, row.trace_id, policy(project_id), with_input=False, prices=prices(project_id))
+        output = trace_output(project_id, row.trace_id, policy, with_input=False, prices=prices(project_id))
         given = zip(StoredOutput._fields[1:], row.values[1:], strict=False)
         replaced: dict[str, Any] = {name: value for name, value in given if value is not None}
         return output._replace(**replaced)

@@ -6,9 +6,13 @@ import threading
 
 import requests
 
+from evalbook.evaluations import submit
+from evalbook.evaluations.batches import batch_from_request
+from evalbook.evaluations.read import get_evaluation
 from evalbook.platform.database import db
 from evalbook.traces.ingest import ingest_spans
 from evalbook.traces.otlp import spans_from_json
+from evalbook.traces.release import trace_output
 from tests.support.api import Api
 from tests.support.bundles import verify
 from tests.support.fake_endpoints import completion
@@ -103,6 +107,24 @@ def test_spans_on_their_way_in_meet_a_policy_that_has_just_changed(api):
     with api.server.app.app_context():
         ingest_spans(api.actor, arriving())
     assert (api.get(f"traces/{trace_id}")["bodies"], is_anywhere(api.server, secret)) == ("none", False)
+
+
+def test_outputs_on_their_way_in_meet_a_policy_that_has_just_changed(api, monkeypatch):
+    secret = new_secret()
+    trace_id, running = send_trace(api, f"Account {secret}"), api.start(api.create_suite({"a": "x"}), more=True)
+
+    def read_then_tighten(*arguments, **options):
+        output = trace_output(*arguments, **options)
+        set_policy(api, patterns=[r"\bq[0-9a-f]{12}\b"])
+        wait_until_nowhere(api, secret)
+        return output
+
+    monkeypatch.setattr(submit, "trace_output", read_then_tighten)
+    with api.server.app.app_context():
+        batch = batch_from_request([{"example_id": "a", "trace_id": trace_id}])
+        submit.submit_outputs(api.actor, get_evaluation(api.actor, running["id"]), batch, more=False)
+    api.report(running)
+    assert [case["output"] for case in api.cases(running)] == ["Account [redacted:pattern]"]
 
 
 def test_a_judge_that_answers_after_the_erasure_leaves_no_quote(api, endpoint):  # noqa: F811
