@@ -1,5 +1,6 @@
 """How the installation is doing, for the health page and for Prometheus."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,21 +9,25 @@ from sqlalchemy import func, select
 
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import UNFINISHED, Evaluation
-from evalbook.platform.database import db
+from evalbook.platform.database import db, is_sqlite
 from evalbook.platform.outbox import Message
 from evalbook.platform.queue import QueueState, queue_state
+from evalbook.platform.settings import current_settings
 from evalbook.rules.times import now
 from evalbook.verification.models import Runner, Task
 
 _LONG_WAIT_SECONDS = 60
 _LONG_DELIVERY = timedelta(minutes=10)
+_LITTLE_ROOM_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
 class Health:
-    """The queue is the installation's. Everything else is the project's own."""
+    """The queue and the disk are the installation's. Everything else is the project's own."""
 
     queue: QueueState
+    # None on PostgreSQL, whose disk is out of sight.
+    free_bytes: int | None
     evaluations: dict[str, int]
     cases_left: int
     runners: list[Runner]
@@ -32,6 +37,8 @@ class Health:
 
     def problems(self) -> Iterator[str]:
         queue = self.queue
+        if self.free_bytes is not None and self.free_bytes < _LITTLE_ROOM_BYTES:
+            yield f"The data folder's disk has {self.free_bytes / 1e6:,.0f} MB free. A full one takes no writes."
         if not queue.reachable:
             yield "Redis is out of reach, so no work starts. Nothing is lost: it goes on when Redis is back."
         elif queue.processes is not None:
@@ -63,6 +70,7 @@ def health_of(actor: Actor) -> Health:
     unclaimed = select(func.count()).select_from(Task).filter_by(project_id=actor.project_id, runner_id=None)
     return Health(
         queue=queue_state(),
+        free_bytes=shutil.disk_usage(current_settings().data_dir).free if is_sqlite() else None,
         evaluations=dict.fromkeys(UNFINISHED, 0) | {status: count for status, count, _ in unfinished},
         cases_left=sum(int(left) for _, _, left in unfinished),
         runners=list(db.session.scalars(actor.select(Runner).order_by(Runner.id))),
@@ -84,6 +92,8 @@ def as_prometheus(actor: Actor) -> bytes:
 
     queue, oldest = health.queue, health.oldest_message_at
     gauge("problems", "Things that the health page says need attention.", len(list(health.problems())))
+    if health.free_bytes is not None:
+        gauge("disk_free_bytes", "Room on the data folder's disk.", health.free_bytes)
     gauge("queue_up", "Whether the queue can be reached.", queue.reachable)
     gauge("queue_jobs", "Jobs waiting.", {lane.name: lane.waiting for lane in queue.lanes}, "lane")
     ages = {lane.name: lane.oldest_seconds for lane in queue.lanes}

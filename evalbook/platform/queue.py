@@ -121,8 +121,8 @@ class RedisQueue:
         from redis.backoff import NoBackoff
         from redis.retry import Retry
 
-        # One quick retry covers a restarted Redis. A request must not wait for one that is down.
-        return Redis.from_url(self._url, retry=Retry(NoBackoff(), 1), socket_connect_timeout=1)
+        # One quick retry covers a restarted Redis. A request must not wait for one that is down or frozen.
+        return Redis.from_url(self._url, retry=Retry(NoBackoff(), 1), socket_connect_timeout=1, socket_timeout=1)
 
     def put(self, job: str, ids: tuple[int, ...], lane: Lane) -> None:
         from redis import RedisError

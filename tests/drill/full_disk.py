@@ -58,6 +58,7 @@ def scenario(server):
     # 503 is what makes an exporter keep its spans.
     response = spans.post_otlp(api, json=delivery)
     assert (response.status_code, "disk is full" in response.json()["message"]) == (503, True), response.text
+    assert "evalbook_problems 1.0" in api.request("GET", "metrics").text
     # Room for small writes, such as taking a lease, but not for results.
     with filler.open("ab") as file:
         file.truncate(file.tell() - 100_000)
