@@ -48,10 +48,12 @@ def stages(link, factory=3):
 
 
 def test_each_history_means_what_the_definitions_say(codebook):
+    # Some histories are minutes short of the window, so not the time at which the tests were collected.
+    started = datetime.now(UTC)
     for card, history in enumerate(HISTORIES):
         for step in reversed(history.split()):
             kind, days, commit = [*step.replace("/", "@").split("@"), None][:3]
-            moment = (NOW - timedelta(days=float(days))).isoformat()
+            moment = (started - timedelta(days=float(days))).isoformat()
             tell(codebook.link, outcome(kind, card, factory_id=card, occurred_at=moment, commit_sha=commit))
     assert {history: stages(codebook.link, card) for card, history in enumerate(HISTORIES)} == HISTORIES
 
