@@ -44,6 +44,10 @@ def select_links(actor: Actor) -> Select[PeerLink]:
     return actor.select(PeerLink)
 
 
+def has_live_link(actor: Actor) -> bool:
+    return db.session.scalar(actor.select(PeerLink).filter_by(revoked_at=None).limit(1)) is not None
+
+
 def rotate_secret(actor: Actor, link_id: int, *, overlap_hours: int) -> LinkWithSecret:
     """During the overlap both secrets are accepted and both sign, so the peer can change over at its leisure."""
     actor.require("admin", "rotate a link's secret")

@@ -11,9 +11,10 @@ from evalbook.accounts.access import Actor
 from evalbook.accounts.projects import projects_of
 from evalbook.datasets.models import Dataset
 from evalbook.evaluations.models import UNFINISHED, Evaluation
+from evalbook.peers.links import has_live_link
 from evalbook.platform.database import db
 from evalbook.platform.paging import page_of
-from evalbook.proposals.blocked import blocked_proposals
+from evalbook.proposals.stalled import blocked_proposals, drafts_to_send
 from evalbook.reports.gates import explain_verdicts
 from evalbook.reports.listing import (
     latest_reports_not_passing,
@@ -85,6 +86,8 @@ def _concerns(actor: Actor, since: datetime) -> list[_Concern]:
         "blocked_gates": blocked_gates,
         "sentences": explain_verdicts(blocked_gates.items),
         "drops": latest_drops(actor, since),
+        # With no link, a draft is all that a proposal becomes.
+        "drafts": drafts_to_send(actor, since) if has_live_link(actor) else [],
         "blocked_proposals": blocked_proposals(actor),
     }
     current_app.update_template_context(found)

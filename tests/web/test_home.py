@@ -83,10 +83,12 @@ def test_a_drop_leads_from_the_overview_to_a_trace_an_example_and_a_proposal(api
     expect(page.get_by_label("Problem")).to_have_value(re.compile("dropped from 100% to 0%"))
 
 
-def test_a_proposal_needs_attention_while_it_is_blocked(api, site, link_codebook):  # noqa: F811
+def test_a_proposal_needs_attention_until_it_is_sent_and_while_it_is_blocked(api, site, link_codebook):  # noqa: F811
     suite, codebook = api.create_suite({"a": "1"}), link_codebook(api)
     failed, _ = (api.evaluate(suite, {"a": output})["evaluation_id"] for output in "21")
-    proposal = api.post(f"proposals/{draft(api, failed)['id']}/send", {})
+    proposal = draft(api, failed)
+    assert ("1 proposal to send" in site.text(""), ALL_WELL in site.as_role("member").text("")) == (True, True)
+    api.post(f"proposals/{proposal['id']}/send", {})
 
     for revision, status in enumerate(("queued", "blocked", "in_progress"), 1):
         tell_progress(codebook.link, proposal["id"], status, revision)

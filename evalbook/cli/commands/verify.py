@@ -56,7 +56,7 @@ def _verdict(verified: "Verified") -> Iterator[str]:
 
 def _checks(verified: "Verified") -> Iterator[str]:
     for check in verified.report["body"]["checks"]:
-        notes = [check["status"], check["assurance"], not check["required"] and "not required"]
+        notes = [check["status"], check["assurance"], None if check["required"] else "not required"]
         counts = f"{check['counts']['pass']:,} of {sum(check['counts'].values()):,}"
         yield f"- `{check['id']}` passed {counts} ({', '.join(filter(None, notes))})"
 
