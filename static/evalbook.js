@@ -57,7 +57,11 @@ addEventListener("htmx:afterSettle", ({ target }) => {
 });
 
 // A refused form opens at what has to be put right, which may be far down the page.
-addEventListener("DOMContentLoaded", () => document.querySelector("[aria-invalid=true]")?.focus());
+const focusFault = () => document.querySelector("[aria-invalid=true]")?.focus();
+addEventListener("DOMContentLoaded", focusFault);
+addEventListener("htmx:afterSettle", ({ detail: { requestConfig } }) => {
+  if (requestConfig?.triggeringEvent?.type === "submit") focusFault();
+});
 
 // Not every browser lets the keyboard reach a box that scrolls.
 function offerScrollingBoxes() {

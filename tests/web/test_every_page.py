@@ -4,10 +4,10 @@ import re
 from operator import itemgetter
 
 import pytest
-from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from evalbook.accounts.invitations import invite
+from tests.support.accessibility import PHONE, problems_of, problems_on_a_phone, watch
 from tests.support.api import Api
 from tests.support.crawl import crawl, demo_actor, route_of
 from tests.support.everything import fill_with_everything
@@ -32,23 +32,14 @@ NOT_VISITED = {
     "settings.start": "a redirect",
     "single_sign_on.callback": "a redirect from an identity provider",
 }
-_SERIOUS_FINDINGS = """async () => {
-  // `region` is slow, and never serious.
-  const rules = { region: { enabled: false } };
-  const { violations } = await axe.run({ rules, resultTypes: ["violations"], preload: false, iframes: false });
-  return violations
-    .filter(({ impact }) => impact === "serious" || impact === "critical")
-    .map(({ id, nodes }) => `${id} (${nodes.length}): ${nodes[0].target} ${nodes[0].html.slice(0, 150)}`);
-}"""
-_OPEN_ONE_OF_EACH_KIND = """async () => {
-  const closed = document.querySelectorAll("main details:not([open], :has(> .popover))");
-  for (const [first] of Map.groupBy(closed, (one) => one.className).values()) first.open = true;
-}"""
-_SETTLE = """async () => {
-  const frame = () => new Promise(requestAnimationFrame);
-  do await frame().then(frame);
-  while (document.querySelector(".htmx-request, .htmx-settling"));
-}"""
+# Sent with every field empty.
+REFUSED_FORMS = (
+    "settings/keys",
+    "settings/runners",
+    "settings/models/new",
+    "suites/new",
+    "impact/legacy",
+)
 
 
 def find_pages(server, far_end):
@@ -66,7 +57,7 @@ def find_pages(server, far_end):
     crawls = ((filled, (f"suites/{suite['id']}/versions", *after_forms)), (demo, ("/welcome",)))
     pages = [(page, route, site) for site, starts in crawls for route, page in crawl(site, *starts).items()]
     found = {route: (site, page.url) for page, route, site in sorted(pages, key=itemgetter(0))}
-    return found | {route_of(server, path): (None, server.url + path) for path in ("/sign-in", invitation)}
+    return found | {route_of(server, path): (None, server.url + path) for path in ("/sign-in", invitation)}, filled
 
 
 @pytest.fixture(scope="module")
@@ -77,43 +68,34 @@ def demo_server(tmp_path_factory):
 
 
 def visit(page, site, url):
-    # A page that polls must be gone before its session is.
-    page.goto("about:blank")
-    page.context.clear_cookies()
-    if site:
-        page.context.add_cookies(
-            [{"name": one.name, "value": one.value, "url": site.server.url} for one in site.session.cookies]
-        )
-    page.set_viewport_size({"width": 1280, "height": 800})
-    page.emulate_media(color_scheme="light")
-    assert page.goto(url).ok, url
+    """`site` is who is signed in, if anyone."""
+    wanted = {one.name: one.value for one in site.session.cookies} if site else {}
+    if getattr(page, "visitor", "nobody yet") is not site:
+        # A page that polls must be gone before its session is.
+        page.goto("about:blank")
+        page.context.clear_cookies()
+        page.context.add_cookies([{"name": name, "value": wanted[name], "url": site.server.url} for name in wanted])
+        page.visitor = site
+    return page.goto(url).status
 
 
-def problems_of(page):
-    """Light and wide, then dark and as narrow as a phone."""
-    for script in (_OPEN_ONE_OF_EACH_KIND, AXE_SCRIPT, _SETTLE):
-        page.evaluate(script)
-    problems = [f"light, {finding}" for finding in page.evaluate(_SERIOUS_FINDINGS)]
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.emulate_media(color_scheme="dark")
-    page.evaluate(_SETTLE)
-    problems += [f"dark, {finding}" for finding in page.evaluate(_SERIOUS_FINDINGS)]
-    if (width := page.evaluate("document.documentElement.scrollWidth")) > 390:
-        problems.append(f"scrolls sideways to {width} px")
-    return problems
+@pytest.fixture
+def tab(anonymous_page):
+    watch(anonymous_page)
+    return anonymous_page
 
 
-def test_every_page_is_accessible_fits_a_phone_and_logs_no_error(demo_server, anonymous_page):
-    page, far_end, problems = anonymous_page, FakeEndpoint(lambda _: {"output": "fine", "card_id": 1}), []
+def test_every_page_is_accessible_fits_a_phone_and_logs_no_error(demo_server, tab):
+    far_end, problems = FakeEndpoint(lambda _: {"output": "fine", "card_id": 1}), []
     try:
-        pages = find_pages(demo_server, far_end)
+        pages, filled = find_pages(demo_server, far_end)
     finally:
         far_end.stop()
-    page.on("console", lambda message: message.type == "error" and problems.append(f"{page.url}: {message.text}"))
+    tab.on("console", lambda message: message.type == "error" and problems.append(f"{tab.url}: {message.text}"))
 
-    for site, url in pages.values():
-        visit(page, site, url)
-        problems += [f"{url}: {problem}" for problem in problems_of(page)]
+    for site, url in sorted(pages.values(), key=itemgetter(1)):
+        assert visit(tab, site, url) == 200, url
+        problems += [f"{url}: {problem}" for problem in problems_of(tab)]
 
     assert not problems, "\n".join(problems)
     unreached = {
@@ -122,34 +104,84 @@ def test_every_page_is_accessible_fits_a_phone_and_logs_no_error(demo_server, an
         if "GET" in rule.methods and not re.match(r"(/project)?/api/", rule.rule) and rule.rule not in pages
     }
     assert unreached == NOT_VISITED.keys(), "Link to the new page, or say in NOT_VISITED why it is none."
+    # No link may lead a viewer to a refusal.
+    assert len(crawl(filled.as_role("viewer"))) > len(pages) / 2
 
 
-def test_the_checks_notice_a_faulty_page(page, site):
-    visit(page, site, site.url(""))
-    page.evaluate("""() => {
-      document.querySelector("main").insertAdjacentHTML("beforeend", "<input><svg width='900'></svg>");
+def test_empty_pages_refusals_and_refused_forms_are_as_accessible(tab, site):
+    problems, viewer = [], site.as_role("viewer")
+
+    def look():
+        problems.extend(f"{tab.url}: {problem}" for problem in problems_on_a_phone(tab))
+
+    def send_empty(told="[aria-invalid=true]:focus"):
+        form = tab.locator("main form[method=post]:has([required], [name=name])").first
+        with tab.expect_response(lambda response: response.request.method == "POST") as answer:
+            form.evaluate("""form => { form.noValidate = true; form.requestSubmit(form.querySelector(".primary")); }""")
+        assert 400 <= answer.value.status < 500, tab.url
+        expect(tab.locator(told).first).to_be_visible()
+        tab.wait_for_load_state()
+        look()
+
+    visit(tab, site, site.url(""))
+    for path in tab.locator("#menu nav a").evaluate_all("links => links.map((link) => link.pathname)"):
+        assert visit(tab, site, site.url(path)) == 200
+        look()
+    for path in REFUSED_FORMS:
+        visit(tab, site, site.url(path))
+        send_empty()
+    for path, status in (("", 200), ("gates", 200), ("settings/keys", 403), ("reports/0", 404), ("/nowhere", 404)):
+        assert visit(tab, viewer, site.url(path)) == status
+        look()
+    for visitor, path in ((site, "datasets/new"), (None, "/sign-in")):
+        visit(tab, visitor, site.url(path))
+        send_empty("[role=alert]")
+
+    assert not problems, "\n".join(problems)
+
+
+def test_the_checks_notice_a_faulty_page(tab, site):
+    visit(tab, site, site.url(""))
+    tab.evaluate("""() => {
+      const rows = `<ul>${"<li><a href=/>Fine</a>".repeat(5)}<li><a href=/></a></ul>`;
+      const faults = `<input tabindex=-1><svg width=900></svg>${rows}`;
+      document.querySelector("main").insertAdjacentHTML("beforeend", faults);
       document.querySelector("h1").style.color = "light-dark(black, #222)";
+      document.querySelector("main a").style.outline = "none";
     }""")
 
-    found = [problem.split(" (")[0].split(" to ")[0] for problem in problems_of(page)]
+    found = {problem.split(" (")[0] for problem in problems_of(tab)}
 
-    assert found == ["light, label", "dark, color-contrast", "dark, label", "scrolls sideways"]
+    always = ("label", "link-name", "no visible focus", "out of the Tab order")
+    in_both = {f"{theme}, {fault}" for theme in ("light", "dark") for fault in always}
+    assert found == in_both | {"dark, color-contrast", "dark, scrolls sideways"}
 
 
-def test_the_keyboard_skips_the_menu_and_opens_it_on_a_phone(page, site):
+def test_the_keyboard_skips_the_menu_and_opens_it_on_a_phone(tab, site):
     def press(*keys):
         for key in keys:
-            page.keyboard.press(key)
-        return page.locator(":focus")
+            tab.keyboard.press(key)
+        return tab.locator(":focus")
 
-    page.goto(site.url(""))
+    visit(tab, site, site.url(""))
     expect(press("Tab", "Enter", "Tab")).to_have_text("Upload a dataset")
 
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(site.url("reports"))
-    expect(page.get_by_role("navigation", name="Main")).to_be_hidden()
+    tab.set_viewport_size(PHONE)
+    tab.goto(site.url("reports"))
+    expect(tab.get_by_role("navigation", name="Main")).to_be_hidden()
     expect(press("Tab", "Tab", "Tab", "Enter", "Tab", "Escape", "Tab")).to_have_text("Menu")
     expect(press("Enter", "Tab", "Tab")).to_have_text("Suites")
-    page.evaluate(AXE_SCRIPT)
-    assert page.evaluate(_SERIOUS_FINDINGS) == []
+    assert tab.evaluate("findings(false)") == []
     expect(press("Escape")).to_have_text("Menu")
+
+
+def test_the_focus_stays_on_its_control_when_a_page_refreshes_itself(page, site, api):
+    for name in ("first", "second"):
+        api.post("runners", {"name": name})
+    page.goto(site.url("settings/runners"))
+    revoke = page.get_by_role("row", name="second").get_by_role("button")
+    revoke.focus()
+
+    revoke.element_handle().wait_for_element_state("hidden")
+
+    expect(revoke).to_be_focused()
