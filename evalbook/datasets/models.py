@@ -1,11 +1,13 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalbook.accounts.models import InProject
 from evalbook.platform.columns import IDS_NEVER_REUSED, CreatedAt, JsonText, Model
+
+_BRINGS_CHECKS = text("checks_json != '[]'")
 
 
 class Dataset(InProject):
@@ -43,7 +45,11 @@ class DatasetVersion(InProject):
 
 class Example(Model):
     __tablename__ = "examples"
-    __table_args__ = (UniqueConstraint("version_id", "key"),)
+    __table_args__ = (
+        UniqueConstraint("version_id", "key"),
+        # Or a suite's page would read a whole dataset to learn that no example brings a check.
+        Index(None, "version_id", sqlite_where=_BRINGS_CHECKS, postgresql_where=_BRINGS_CHECKS),
+    )
 
     version_id: Mapped[int] = mapped_column(ForeignKey("dataset_versions.id"), primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)

@@ -17,7 +17,7 @@ from evalbook.rules.times import now
 from evalbook.rules.values import Json, decode, encode
 
 # A claim only saves work. If it ends too soon, a second job finds the same answer.
-_CLAIM_SECONDS, _CASES_A_SECOND = 10, 10_000
+_CLAIM_SECONDS, _RESULTS_A_SECOND = 10, 10_000
 
 
 def kept_answer(evaluation: Evaluation, question: list[Json]) -> Json:
@@ -49,7 +49,8 @@ def work_out(count_id: int, counters: Mapping[str, Callable[..., Json]]) -> None
     if count is None or count.answer is not None:
         return
     evaluation, question = count.evaluation, decode(count.question)
-    until = now() + timedelta(seconds=_CLAIM_SECONDS + evaluation.total / _CASES_A_SECOND)
+    results = evaluation.total * len(evaluation.suite_version.checks)
+    until = now() + timedelta(seconds=_CLAIM_SECONDS + results / _RESULTS_A_SECOND)
     unclaimed = or_(ReportCount.claimed_until.is_(None), ReportCount.claimed_until < now())
     with transaction():
         claimed = changed_rows(update(ReportCount).filter_by(id=count_id).where(unclaimed).values(claimed_until=until))

@@ -1,4 +1,4 @@
-"""What has been worked out from whole reports."""
+"""What has been worked out from whole reports, and an index of the examples that bring checks."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,4 +20,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_report_counts")),
         sa.UniqueConstraint("evaluation_id", "question", name=op.f("uq_report_counts_evaluation_id_question")),
         sqlite_autoincrement=True,
+    )
+    brings_checks = sa.text("checks_json != '[]'")
+    op.create_index(
+        op.f("ix_examples_version_id"),
+        "examples",
+        ["version_id"],
+        sqlite_where=brings_checks,
+        postgresql_where=brings_checks,
     )
