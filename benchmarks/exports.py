@@ -13,6 +13,8 @@ def run(trial: Trial) -> None:
         site, dataset = trial.site, api.import_dataset(dataset_file)
         report = trial.report(api.start(api.create_suite(dataset=dataset, checks=CHECKS)))
         workload.require_right(report)
+        # Or the memory that scoring took would hide that of the exports.
+        trial.restart()
         number, examples = report["body"]["evaluation_id"], f"datasets/{dataset['id']}/export"
 
         def download(work: str, api_path: str, page_path: str) -> bytes:

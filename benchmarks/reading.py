@@ -71,7 +71,7 @@ def _time_report(trial: Trial, stored: Stored) -> None:
     trial.page("a late page of cases", report, "case-id", after=late)
     assert trial.get("a late page of cases", f"{route}/cases", after=late)["items"]
     trial.page("filter by metadata", report, "case-id", field="topic", value="topic 3")
-    trial.page("filter by result", report, "case-id", check="exact", status="pass")
+    trial.page("filter by result", report, "case-id", check="regex", status="pass")
     assert trial.get("filter by result", f"{route}/cases", check="exact", status="fail")["items"]
     for work, query in {"a filter": {"check": "regex", "status": "fail"}, "a search": {"q": "zebra"}}.items():
         assert "case-id" not in trial.page(f"{work} that finds nothing", report, "", **query)

@@ -27,9 +27,7 @@ def run(trial: Trial) -> None:
             uploaded = trial.report({"id": int(started.url.rpartition("/")[2])})
         workload.require_right(uploaded)
 
-        trial.server.stop()
-        trial.server.start()
-        trial.wait_for_answer()
+        trial.restart()
         path, target = f"reports/{report['body']['evaluation_id']}", trial.at(10_000, 0.052)
         with trial.timing("the report, on a new server", "page", target=target):
             html = site.text(path)

@@ -68,6 +68,11 @@ class Trial:
         finally:
             self.server.stop()
 
+    def restart(self) -> None:
+        self.server.stop()
+        self.server.start()
+        self.wait_for_answer()
+
     def wait_for_answer(self) -> None:
         requests.get(f"{self.server.url}/healthz", timeout=60).raise_for_status()
 
