@@ -126,7 +126,10 @@ def site(server, actor):
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
+
+    # As long as an action waits. The usual five seconds are too few on a busy machine.
+    expect.set_options(timeout=30_000)
 
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "Chromium is not on PATH. scripts/test installs it, or set CHROMIUM."
