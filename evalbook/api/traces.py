@@ -17,6 +17,7 @@ from evalbook.traces.models import Trace
 from evalbook.traces.policy import CapturePolicy, PolicySchema, policy_of, refused_spans, set_policy
 from evalbook.traces.tree import Prices, Usage
 from evalbook.traces.upload import import_traces
+from evalbook.traces.views import SpanView
 
 
 class TracesQuery(PageQuery, listing.TraceFilterSchema):
@@ -105,7 +106,7 @@ class PolicyAnswer(PolicySchema):
     last_refusal = fields.String(allow_none=True)
 
 
-def _summary(trace: Trace, head: read.SpanView, models: list[str], prices: Prices) -> JsonObject:
+def _summary(trace: Trace, head: SpanView, models: list[str], prices: Prices) -> JsonObject:
     usage = Usage(*trace.usage)
     plain = ("trace_id", "status", "purpose", "duration_ms", "span_count", "error_count")
     return {name: getattr(trace, name) for name in plain} | {
@@ -122,7 +123,7 @@ def _summary(trace: Trace, head: read.SpanView, models: list[str], prices: Price
     }
 
 
-def _span(span: read.SpanView, prices: Prices) -> JsonObject:
+def _span(span: SpanView, prices: Prices) -> JsonObject:
     outlined = ("span_id", "parent_span_id", "kind", "status", "purpose", "model")
     plain = ("depth", "duration_ms", "provider", "input", "output", "bodies", "redacted")
     return {

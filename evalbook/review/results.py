@@ -17,8 +17,9 @@ from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import Json, decode, encode
 from evalbook.traces.models import SpanRow, Trace, as_nanoseconds, as_time
 from evalbook.traces.policy import policy_of
-from evalbook.traces.read import SPAN_COLUMNS, SpanView, span_view
+from evalbook.traces.read import SPAN_COLUMNS, span_view
 from evalbook.traces.release import ERASED, sample_of_trace
+from evalbook.traces.views import SpanView
 
 _BEING_CLEANED = "This reason is withheld while a stricter capture policy is applied to stored traces."
 STATUS_GROUPS = {

@@ -12,8 +12,9 @@ from evalbook.rules.values import Json
 from evalbook.traces.conventions import first_of
 from evalbook.traces.models import SpanRow, Trace
 from evalbook.traces.policy import policy_of
-from evalbook.traces.read import SPAN_COLUMNS, SpanView, span_view
+from evalbook.traces.read import SPAN_COLUMNS, span_view
 from evalbook.traces.redaction import embedded_json
+from evalbook.traces.views import SpanView
 
 _PREFIX = "gen_ai.evaluation."
 _MOST_LISTED_SPANS = 200

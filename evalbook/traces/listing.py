@@ -17,9 +17,10 @@ from evalbook.rules.validation import Name, StrictSchema
 from evalbook.rules.values import encode
 from evalbook.traces.models import SpanRow, Trace, as_nanoseconds
 from evalbook.traces.policy import policy_of
-from evalbook.traces.read import SPAN_COLUMNS, SpanView, find_trace, span_view
+from evalbook.traces.read import SPAN_COLUMNS, find_trace, span_view
 from evalbook.traces.spans import STATUSES
 from evalbook.traces.tree import Usage
+from evalbook.traces.views import SpanView
 
 # How many traces one query looks at: by their own columns, and inside their spans.
 _STRETCH, _STRETCH_OF_SPANS = 10_000, 200

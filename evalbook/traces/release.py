@@ -9,10 +9,11 @@ from evalbook.rules.values import JsonObject, encode, encode_optional, excerpt
 from evalbook.scorers.base import Sample, Score
 from evalbook.scorers.samples import attach_output, trace_sample
 from evalbook.traces.policy import CapturePolicy, policy_of
-from evalbook.traces.read import SpanView, TraceView, load_trace, load_traces
+from evalbook.traces.read import load_trace, load_traces
 from evalbook.traces.redaction import EVERYWHERE, Place, embedded_json, marked_places
 from evalbook.traces.spans import normal_id
 from evalbook.traces.tree import Prices, in_tree_order, usage_of
+from evalbook.traces.views import SpanView, TraceView
 
 ERASED = Score.unsupported("This trace's bodies were erased, by retention or by a stricter capture policy.")
 _UNKNOWN = Score("missing", None, "No trace with this id has arrived in this project.")

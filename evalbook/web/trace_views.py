@@ -8,8 +8,8 @@ from markupsafe import Markup, escape
 
 from evalbook.rules.values import Json, visible
 from evalbook.traces.messages import Message
-from evalbook.traces.read import SpanView, TraceView
 from evalbook.traces.sensitive import MARK
+from evalbook.traces.views import SpanView, TraceView
 
 blueprint = Blueprint("trace_views", __name__)
 _PLACEHOLDER = re.compile(re.escape(MARK) + r"[\w -]{1,30}\]")

@@ -15,8 +15,7 @@ from evalbook.traces.evaluators import listed_scores, reported_scores
 from evalbook.traces.ingest import Receipt
 from evalbook.traces.listing import list_traces
 from evalbook.traces.policy import policy_of, refused_spans
-from evalbook.traces.read import get_trace
-from evalbook.traces.read_span import get_span
+from evalbook.traces.read import get_span, get_trace
 from evalbook.traces.upload import import_traces
 from evalbook.web.forms import load_form, page_after
 from evalbook.web.shell import Link, current_actor, is_htmx, project_blueprint
