@@ -12,7 +12,7 @@ from redis import Redis, RedisError
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
-from drill.installations import LEASE_SECONDS, Installation, KillableRunner, kill
+from drill.installations import LEASE_SECONDS, Installation, KillableRunner, kill, poll
 from drill.load import Load
 from evalbook.evaluations.models import Case
 from evalbook.platform.database import db
@@ -51,7 +51,7 @@ class Saboteur:
 
     def pause_worker(self) -> None:
         """Past its lease and until another has done its cases, so that it wakes with stale results."""
-        _poll(lambda: bool(self._cases("leased")), LEASE_SECONDS)
+        poll(lambda: bool(self._cases("leased")), LEASE_SECONDS)
         worker = self._a_worker(busiest=True)
         with suppress(psutil.NoSuchProcess):
             worker.suspend()
@@ -63,7 +63,7 @@ class Saboteur:
 
         def resume() -> None:
             time.sleep(LEASE_SECONDS + 1)
-            _poll(is_redone, _LONGEST_EXTRA_SECONDS)
+            poll(is_redone, _LONGEST_EXTRA_SECONDS)
             with suppress(psutil.NoSuchProcess):
                 worker.resume()
 
@@ -126,12 +126,6 @@ class Saboteur:
             for resumption in self._resumptions:
                 resumption.join()
         return [fault.__name__.replace("_", " ") for fault in plan[:faults]]
-
-
-def _poll(condition: Callable[[], bool], seconds: float) -> None:
-    give_up_at = time.monotonic() + seconds
-    while not condition() and time.monotonic() < give_up_at:
-        time.sleep(0.1)
 
 
 _WEIGHTS: dict[Callable[[Saboteur], None], int] = {

@@ -4,6 +4,8 @@ Every signal goes to a process that the drill started, or to a descendant of one
 """
 
 import subprocess
+import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import psutil
 
 from tests.support.machines import SeveralMachines
 from tests.support.postgresql import PostgreSQL
-from tests.support.server import EVALBOOK, Server, clean_environment, wait_for
+from tests.support.server import EVALBOOK, Server, clean_environment, is_alive, wait_for
 
 LEASE_SECONDS = 2
 _SETTINGS = {"EVALBOOK_LEASE_SECONDS": LEASE_SECONDS, "EVALBOOK_ALLOW_HOSTS": "127.0.0.1"}
@@ -23,10 +25,11 @@ def kill(*processes: psutil.Process) -> None:
             process.kill()
 
 
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+def poll(condition: Callable[[], bool], seconds: float, every: float = 0.1) -> None:
+    """Unlike `wait_for`, this gives up without a word."""
+    give_up_at = time.monotonic() + seconds
+    while not condition() and time.monotonic() < give_up_at:
+        time.sleep(every)
 
 
 class Installation:
@@ -41,7 +44,7 @@ class Installation:
         for supervisor in self.supervisors():
             for child in psutil.Process(supervisor.pid).children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
-                    if any(role in child.name() for role in roles) and _is_alive(child):
+                    if any(role in child.name() for role in roles) and is_alive(child):
                         found.append(child)
         return found
 
@@ -68,7 +71,7 @@ class OnSqlite(Installation):
         children = self.server.children()
         self.server.process.kill()
         self.server.process.wait()
-        wait_for(lambda: not any(map(_is_alive, children)), "the server's children to end")
+        wait_for(lambda: not any(map(is_alive, children)), "the server's children to end")
         with self.server.log_path.with_name("earlier.log").open("a") as earlier:
             earlier.write(self.server.log())
         self.server.start()

@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 from drill.checks import CANNOT_TELL, Found, leftovers, violations
 from drill.faults import Saboteur
-from drill.installations import INSTALLATIONS, LEASE_SECONDS, KillableRunner
+from drill.installations import INSTALLATIONS, LEASE_SECONDS, KillableRunner, poll
 from drill.load import PATIENCE_SECONDS, Load
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.platform.outbox import Message
@@ -79,7 +79,7 @@ def drilled(database: str, folder: Path, faults: int, seed: int, pace: float = 1
             struck = Saboteur(installation, runner, load, Random(seed)).strike(faults, pace)
             last_fault_at = time.monotonic()
             load.end()
-            _wait_for_quiet(api)
+            poll(lambda: _is_quiet(api), PATIENCE_SECONDS, every=0.25)
         yield Aftermath(load, undisturbed, struck, time.monotonic() - last_fault_at)
 
 
@@ -92,15 +92,11 @@ def _run_undisturbed(load: Load) -> dict[tuple[str, bool], Found]:
     return undisturbed
 
 
-def _wait_for_quiet(api: Api) -> None:
-    """Gives up without a word: the checks say what is stuck."""
-    give_up_at = time.monotonic() + PATIENCE_SECONDS
-    while time.monotonic() < give_up_at:
-        # The last fault may have left the web process down.
-        with suppress(AssertionError, OSError):
-            if all(one["verdict"] for one in api.list("evaluations")) and not leftovers(api):
-                return
-        time.sleep(0.25)
+def _is_quiet(api: Api) -> bool:
+    # The last fault may have left the web process down.
+    with suppress(AssertionError, OSError):
+        return all(one["verdict"] for one in api.list("evaluations")) and not leftovers(api)
+    return False
 
 
 @contextmanager

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 import requests
 
-from tests.accounts.visitor import Visitor, link_in
 from tests.support import server as server_support
 from tests.support.runner import Repository
 from tests.support.server import wait_for
+from tests.support.visitor import Visitor, link_in
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 

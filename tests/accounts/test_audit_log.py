@@ -5,9 +5,9 @@ from sqlalchemy import NullPool, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
 from evalbook.platform.database import db
-from tests.accounts.visitor import Visitor, invitation, person_path
 from tests.support.installation import all_rows
 from tests.support.site import Site
+from tests.support.visitor import Visitor, invitation, person_path
 
 
 def shown(site, **filters):

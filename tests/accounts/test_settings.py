@@ -4,8 +4,8 @@ import subprocess
 import pytest
 import requests
 
-from tests.accounts.visitor import Visitor, invitation, is_signed_in, person_path
 from tests.support.site import PASSWORD, Site
+from tests.support.visitor import Visitor, invitation, is_signed_in, person_path
 
 
 def test_settings_opens_on_the_project_with_the_signing_key(site, api):

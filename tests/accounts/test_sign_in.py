@@ -6,8 +6,8 @@ import requests
 
 from evalbook.accounts.invitations import _create
 from evalbook.platform.database import transaction
-from tests.accounts.visitor import Visitor, invitation, is_signed_in, link_in
 from tests.support.site import PASSWORD, Site
+from tests.support.visitor import Visitor, invitation, is_signed_in, link_in
 
 
 def new_email():

@@ -13,10 +13,10 @@ from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from evalbook.accounts.access import operator_as_actor
 from evalbook.accounts.projects import ensure_project
 from evalbook.application import create_app
-from tests.accounts.visitor import Visitor, invitation, is_signed_in, link_in, person_path
 from tests.support.oidc import running_provider
 from tests.support.server import Server
 from tests.support.site import PASSWORD, Site
+from tests.support.visitor import Visitor, invitation, is_signed_in, link_in, person_path
 
 
 @pytest.fixture(scope="module")

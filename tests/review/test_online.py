@@ -14,6 +14,7 @@ from evalbook.review.models import OnlineRule
 from evalbook.review.results import stream_failures
 from tests.support.api import Api
 from tests.support.fake_endpoints import completion, verdict
+from tests.support.installation import is_kept
 from tests.support.online import (
     JUDGE,
     POLITE,
@@ -30,7 +31,6 @@ from tests.support.online import (
 from tests.support.server import wait_for
 from tests.support.site import Site
 from tests.support.spans import let_traces_go_quiet, new_trace_id, root, send, set_policy, span
-from tests.traces.test_policy import is_kept
 
 
 def test_a_trace_is_scored_once_when_complete_and_evaluation_spans_are_left_out(api_on_both):

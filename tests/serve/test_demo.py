@@ -3,9 +3,9 @@ import json
 import requests
 
 from evalbook.platform.discovery import modules_of
-from tests.accounts.visitor import Visitor, link_in
 from tests.support.installation import all_rows
 from tests.support.server import wait_for
+from tests.support.visitor import Visitor, link_in
 
 STORY = [("prompt v1", "fail"), ("prompt v2", "fail"), ("prompt v3", "pass"), ("release of prompt v3", "pass")]
 

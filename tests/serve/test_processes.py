@@ -1,7 +1,5 @@
-import re
 import signal
 import stat
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,18 +8,13 @@ import pytest
 import requests
 
 from tests.support.api import Api
-from tests.support.server import EVALBOOK, Server, clean_environment, wait_for
+from tests.support.machines import SeveralMachines
+from tests.support.server import is_alive, wait_for
 
 
 def evaluates(server, actor):
     api = Api(server, actor)
     return api.evaluate(api.create_suite({"a": "1"}), {"a": "1"})["verdict"] == "pass"
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def own_children(server):
@@ -81,28 +74,13 @@ def test_separate_parts_ask_for_redis(evalbook):
     assert (refused.returncode, "EVALBOOK_REDIS_URL" in refused.stderr) == (2, True)
 
 
-class WebOnly(Server):
-    def start(self):
-        self.redis_url = self.environment["EVALBOOK_REDIS_URL"]
-        command = [*EVALBOOK, "web", "--port", "0"]
-        self.process = subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, text=True)
-        self.url = re.search(r"http://\S+", self.process.stdout.readline())[0]
-
-
-def test_web_and_worker_run_separately(tmp_path, request):
-    def start(*command, **environment):
-        process = subprocess.Popen(command, cwd=tmp_path, env=clean_environment(**environment))
-        request.addfinalizer(lambda: (process.terminate(), process.wait(30)))
-
-    socket = tmp_path / "r.sock"
-    start("redis-server", "--port", "0", "--unixsocket", socket.name, "--save", "")
-    wait_for(socket.exists, "Redis")
-    web = WebOnly(tmp_path, EVALBOOK_REDIS_URL=f"unix://{socket}")
+def test_web_and_worker_run_separately(tmp_path, postgresql, request):
+    web = SeveralMachines(tmp_path, postgresql.new_database())
     request.addfinalizer(web.stop)
     api = Api(web, web.new_project())
     evaluation = api.start(api.create_suite({"a": "1"}), {"a": "1"})
     assert api.get(f"evaluations/{evaluation['id']}")["status"] == "queued"
 
-    start(*EVALBOOK, "worker", "--workers", "1", **web.environment)
+    web.add_worker()
 
     assert api.report(evaluation)["body"]["verdict"] == "pass"

@@ -2,11 +2,15 @@
 
 import subprocess
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
+from redis import Redis
 from sqlalchemy import NullPool, create_engine, select
 
 from evalbook.operations.schema import tables_in
+from evalbook.platform.database import db
 from tests.support.api import EXACT
 from tests.support.spans import send_trace
 
@@ -30,6 +34,25 @@ def times_in_files(server, text):
     count = "import sys; print(sum(open(path, 'rb').read().count(sys.argv[1].encode()) for path in sys.argv[2:]))"
     files = [server.log_path, *server.data_dir.glob("evalbook.db*")]
     return int(subprocess.check_output([sys.executable, "-S", "-c", count, text, *files]))
+
+
+def _is_in_queue_or_log(server, text):
+    redis = Redis.from_url(server.redis_url)
+    queued = [repr(redis.hgetall(key)) for key in redis.scan_iter(_type="hash")] + [repr(redis.keys())]
+    return text in "".join(queued) + server.log()
+
+
+def is_anywhere(server, text):
+    return times_in_files(server, text) > 0 or _is_in_queue_or_log(server, text)
+
+
+def is_kept(server, text):
+    """Like `is_anywhere`, without waiting for the shared server's large database to be rewritten."""
+    if not is_anywhere(server, text):
+        return False
+    with TemporaryDirectory() as folder, server.app.app_context(), db.engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM INTO ?", (f"{folder}/compact.db",))
+        return text.encode() in Path(folder, "compact.db").read_bytes() or _is_in_queue_or_log(server, text)
 
 
 def all_rows(database_url):

@@ -34,6 +34,12 @@ def wait_for(condition, what="the condition", seconds=90, every=0.02):
     return value
 
 
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def clean_environment(**settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVALBOOK_")}
     return inherited | {name: str(value) for name, value in settings.items()}

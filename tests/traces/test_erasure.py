@@ -16,13 +16,12 @@ from evalbook.traces.release import trace_output
 from tests.support.api import Api
 from tests.support.bundles import verify
 from tests.support.fake_endpoints import completion
-from tests.support.installation import times_in_files
+from tests.support.installation import is_anywhere, is_kept, times_in_files
 from tests.support.online import JUDGE, POLITE, PRICED, create_rule, results, send_complete, settled
 from tests.support.runner import command
 from tests.support.server import wait_for
 from tests.support.spans import export_request, new_trace_id, root, send, send_trace, set_policy, span
 from tests.targets.conftest import endpoint  # noqa: F401
-from tests.traces.test_policy import is_anywhere, is_kept
 
 
 def new_secret():

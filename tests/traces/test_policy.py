@@ -1,15 +1,11 @@
 import json
 import secrets
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
-from redis import Redis
 
-from evalbook.platform.database import db
 from evalbook.traces.redaction import capture
 from tests.support.bundles import verify
-from tests.support.installation import times_in_files
+from tests.support.installation import is_anywhere, is_kept
 from tests.support.server import wait_for
 from tests.support.spans import key_values, new_trace_id, root, send, send_trace, set_policy, span
 
@@ -17,6 +13,12 @@ CHANGED = {
     "write to josé.b+x@mail.example.co.uk.": "write to [redacted:email].",
     "a\nsk-proj-abcdefghijklmnop1234 b": "a\n[redacted:key] b",
     "Authorization: Bearer abc123def456": "Authorization: Bearer [redacted:token]",
+    "Authorization: Basic YWRhOmh1bnRlcjI=": "Authorization: Basic [redacted:secret]",
+    '[["Authorization", "Basic YWRhOmh1bnRlcjI="]]': '[["Authorization","Basic [redacted:secret]"]]',
+    "-H 'Authorization: Bot 8f3kd93kfmx0' x": "-H 'Authorization: Bot [redacted:token]' x",
+    "Authorization: Api-Key 8f3kd93kfmx0": "Authorization: [redacted:secret] [redacted:token]",
+    "Cookie: theme=light; id=8f3kd93kfmx0\nHost: a": "Cookie: [redacted:secret]\nHost: a",
+    "{b'password': b'hunter22'}": "{b'password': b'[redacted:secret]'}",
     "postgres://app:hunter2@db/x": "postgres://app:[redacted:secret]@db/x",
     "DB_PASSWORD=hunter22&x=1": "DB_PASSWORD=[redacted:secret]&x=1",
     "4111 1111 1111 1111 123 or 378282246310005": "[redacted:card] 123 or [redacted:card]",
@@ -27,25 +29,7 @@ CHANGED = {
     "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----!": "[redacted:key]!",
 }
 UNCHANGED = ["4111 1111 1111 1112", "0.4111111111111111", "task-management-system-design", '{"max_tokens": 5}', "a@1.2"]
-
-
-def is_in_queue_or_log(server, text):
-    redis = Redis.from_url(server.redis_url)
-    queued = [repr(redis.hgetall(key)) for key in redis.scan_iter(_type="hash")] + [repr(redis.keys())]
-    return text in "".join(queued) + server.log()
-
-
-def is_anywhere(server, text):
-    return times_in_files(server, text) > 0 or is_in_queue_or_log(server, text)
-
-
-def is_kept(server, text):
-    """Like `is_anywhere`, without waiting for the shared server's large database to be rewritten."""
-    if not is_anywhere(server, text):
-        return False
-    with TemporaryDirectory() as folder, server.app.app_context(), db.engine.connect() as connection:
-        connection.exec_driver_sql("VACUUM INTO ?", (f"{folder}/compact.db",))
-        return text.encode() in Path(folder, "compact.db").read_bytes() or is_in_queue_or_log(server, text)
+UNCHANGED += ["Basic Only, basic training and basic understanding"]
 
 
 @pytest.mark.parametrize(("text", "cleaned"), [*CHANGED.items(), *zip(UNCHANGED, UNCHANGED, strict=True)])
