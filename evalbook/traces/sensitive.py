@@ -1,6 +1,7 @@
 """Finding keys, tokens, e-mail addresses, card numbers and a project's own patterns in text."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -13,7 +14,8 @@ _TELLING = (
     "|(?:api|access|secret|private|subscription)[ _.-]?key"
 )
 _TELLING_KEY = re.compile(rf"(?:{_TELLING})\Z", re.IGNORECASE)
-_ASSIGNED = rf"""(?i:{_TELLING})\\*["']?[ \t]*[:=]"""
+_GETS = r"""\\*["']?[ \t]*[:=]"""
+_ASSIGNED = f"(?i:{_TELLING}){_GETS}"
 _KEY = "|".join(
     [
         r"(?:sk|gsk|xai|pplx|tvly|ebk|ebr|whsec|glpat|xox[a-z]|xapp|github_pat)[-_][\w+/=-]{16,}",
@@ -27,15 +29,21 @@ _KEY = "|".join(
 _LETTER = r"\p{Latin}\p{Greek}\p{Cyrillic}"
 # JSON that was cut short stays unparsed, and there a line break ends in a letter.
 _START = r"(?:^|\\[nrt]|[^A-Za-z0-9])"
+_TOKEN = r"[\w.~+/=-]{16,}|[A-Za-z._-]*\d[\w.~+/=-]{5,}"
+_COOKIE = r"""[\w.-]+=[^\s;"'\\]*"""
 # A label, and a pattern whose first group that took part is what goes.
 _BUILT_IN = [
     ("key", r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$))"),
     ("key", rf"{_START}({_KEY})"),
-    ("token", r"(?i:bearer) +([\w.~+/=-]{16,}|[A-Za-z._-]*\d[\w.~+/=-]{5,})"),
+    ("token", f"(?i:bearer) +({_TOKEN})"),
+    ("basic", r"(?i:basic) +([A-Za-z0-9+/]{7,}=*)"),
+    # What follows any other scheme, such as `Api-Key` or `Bot`.
+    ("token", rf"(?i:authorization){_GETS}[ \t]*[\w-]+ +({_TOKEN})"),
+    ("secret", rf"""(?i:cookie){_GETS}[ \t]*({_COOKIE}(?:; *{_COOKIE})*)"""),
     ("secret", r"""://[^\s/:@"]*:([^\s/"]+)@"""),
     (
         "secret",
-        rf"""{_ASSIGNED}[ \t]*(?:"((?:[^"\\]|\\.)+)|\\+"([^"\\]+)|'([^']+)"""
+        rf"""{_ASSIGNED}[ \t]*(?:b?"((?:[^"\\]|\\.)+)|\\+"([^"\\]+)|b?'([^']+)"""
         r"""|(?i:(?:basic|bearer|token) +)?([^\s"'\\,;&\[{][^\s"'\\,;&]{5,}))""",
     ),
     ("email", rf"([\w.%+{_LETTER}-]+(?:@|%40)(?:[\d{_LETTER}-]+\.)+[{_LETTER}]{{2,}})"),
@@ -43,11 +51,11 @@ _BUILT_IN = [
 ]
 # Matches wherever one of those could, in text or in its JSON at any depth of escaping, and wherever a key is telling.
 _SUSPECT = "|".join(
-    [_ASSIGNED, _KEY, "PRIVATE KEY", "(?i:bearer) ", r"@|%40|\\u[0-9a-fA-F]{4}|\d{13}|\d{4}[ -]\d{3,6}[ -]\d{3}"]
+    [_ASSIGNED, _KEY, "PRIVATE KEY", "(?i:bearer|basic) ", r"@|%40|\\u[0-9a-fA-F]{4}|\d{13}|\d{4}[ -]\d{3,6}[ -]\d{3}"]
 )
 _CARD_DIGITS = re.compile(rb"(?:2[2-7]|[3-6]\d)\d{11,17}")
 _MOST_CARD_GROUPS = 5
-_ALREADY_REDACTED = re.compile(rb"(?i:bearer )?\[redacted:")
+_ALREADY_REDACTED = re.compile(rb"(?i:(?:bearer|basic) )?\[redacted:")
 
 
 @lru_cache(maxsize=1024)
@@ -112,8 +120,20 @@ def _built_in_matches(content: bytes) -> Iterator[tuple[int, int, str]]:
             start, end = next(match.span(number) for number, group in enumerate(match.groups(), 1) if group)
             if label == "card":
                 yield from _cards(content, start, end)
+            elif label == "basic":
+                if _is_basic_credential(content[start:end]):
+                    yield start, end, "secret"
             elif not _ALREADY_REDACTED.match(content, start):
                 yield start, end, label
+
+
+def _is_basic_credential(word: bytes) -> bool:
+    """Most words after "basic" are prose, and are not the base64 of `user:password`."""
+    try:
+        text = b64decode(word).decode()
+    except ValueError:
+        return False
+    return ":" in text and text.isprintable()
 
 
 def _cards(content: bytes, start: int, end: int) -> Iterator[tuple[int, int, str]]:
