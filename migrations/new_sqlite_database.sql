@@ -989,4 +989,6 @@ CREATE TRIGGER audit_entries_no_delete BEFORE DELETE ON audit_entries BEGIN SELE
 --
 CREATE TRIGGER audit_entries_no_replace BEFORE INSERT ON audit_entries WHEN EXISTS (SELECT 1 FROM audit_entries WHERE id = NEW.id) BEGIN SELECT RAISE(ABORT, 'The audit log is append-only.'); END;
 --
+CREATE INDEX ix_examples_version_id ON examples (version_id) WHERE checks_json != '[]';
+--
 DELETE FROM "sqlite_sequence";

@@ -7,6 +7,7 @@ from sqlalchemy.exc import DBAPIError
 
 from evalbook.platform.outages import cause_of
 from evalbook.platform.settings import ASSETS
+from evalbook.platform.snapshot import start_from_snapshot
 from evalbook.rules.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def _require_utf8(connection: Any, _: Any) -> None:
 def _upgrade(engine: Engine, target: str | None) -> None:
     known = known_revisions()
     with engine.connect() as connection:
+        if target is None:
+            start_from_snapshot(connection)
         migrated = inspect(connection).has_table("alembic_version")
         current = connection.scalar(text("SELECT version_num FROM alembic_version")) if migrated else None
         if current == known[-1]:
