@@ -2,14 +2,12 @@ from marshmallow import Schema, fields
 
 from evalbook.accounts.access import Actor
 from evalbook.api.routing import route
-from evalbook.api.suites import SuiteAnswer, SuiteQuery
+from evalbook.api.suites import SuiteAnswer
 from evalbook.files.fields import EXAMPLE_FIELDS, FieldMapField
 from evalbook.platform.serving import uploaded
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.validation import Name, StrictSchema
 from evalbook.rules.values import JsonObject
-from evalbook.suites.notes import suite_notes
-from evalbook.suites.read import get_suite_version
 
 _FILES = {"file": "promptfoo's tests or config, or any data file."}
 
@@ -52,9 +50,3 @@ def import_suite(actor: Actor, body: JsonObject) -> JsonObject:
         {"suite": suite, "checks": conversion.checks, "notes": conversion.notes}
     )
     return answer
-
-
-@route("GET", "/suites/<id:suite_id>/notes", query=SuiteQuery, answer=NotesAnswer)
-def get_suite_notes(actor: Actor, suite_id: int, query: JsonObject) -> JsonObject:
-    """Name the checks that examples bring and that this version of the suite does not apply."""
-    return {"notes": suite_notes(get_suite_version(actor, suite_id, query["version"]))}

@@ -74,10 +74,6 @@ class Client:
         """Without `activate`, a version just like it is reused."""
         return cast(Suite, self._call("POST", f"suites/{suite_id}/versions", definition | {"activate": activate}))
 
-    def suite_notes(self, suite: SuiteName) -> list[str]:
-        """What may not be as its author thinks, such as examples' own checks that it does not apply."""
-        return cast(list[str], self._call("GET", f"suites/{suite['id']}/notes", version=suite["version"])["notes"])
-
     def activate(self, suite: SuiteName) -> Suite:
         return cast(Suite, self._call("PUT", f"suites/{suite['id']}/active-version", {"version": suite["version"]}))
 

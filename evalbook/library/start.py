@@ -3,7 +3,7 @@
 from evalbook.client import Client
 from evalbook.client.shapes import Dataset, Suite
 from evalbook.library.place import Place
-from evalbook.library.plan import FileSource, Plan
+from evalbook.library.plan import Plan
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import JsonObject, excerpt
 
@@ -19,7 +19,6 @@ def pin_suite(place: Place, plan: Plan, admission: JsonObject) -> tuple[Suite, l
         reference = dataset and {"id": dataset["id"], "version": dataset["version"]}
         suite = _publish(client, suite, plan.definition | {"dataset": reference})
         notes += dataset.get("notes", []) if dataset else []
-        notes += _unread_assertions(plan.dataset) if plan.dataset else []
         if place.activates_versions:
             client.activate(suite)
         elif suite["version"] != suite["active_version"]:
@@ -28,7 +27,6 @@ def pin_suite(place: Place, plan: Plan, admission: JsonObject) -> tuple[Suite, l
         _require_outputs(plan, suite["checks"], suite["dataset"], admission)
     else:
         raise _unknown("suite", plan.suite_name)
-    notes += client.suite_notes(suite)
     if any(check.get("scorer") == "command" for check in suite["checks"]):
         place.expect_commands()
     return suite, notes
@@ -42,15 +40,6 @@ def _dataset(client: Client, plan: Plan) -> Dataset | None:
     if stored := client.find_dataset(plan.dataset_name, plan.dataset_version):
         return stored
     raise _unknown("dataset", plan.dataset_name)
-
-
-def _unread_assertions(source: FileSource) -> list[str]:
-    if "file" not in source.paths or source.paths["file"].suffix.lower() != ".csv":
-        return []
-    mapped = {str(column).casefold() for column in source.fields.values()}
-    unread = sorted(column for column in source.columns - mapped if column.startswith("__expected"))
-    advice = "To make checks of them, use `evalbook import`."
-    return [f"promptfoo's assertions in {', '.join(unread)} are not applied. {advice}"] if unread else []
 
 
 def _publish(client: Client, existing: Suite | None, definition: JsonObject) -> Suite:
