@@ -54,8 +54,10 @@ def purge_project(project_id: int) -> None:
             if key.column.table is table:
                 with transaction():
                     changed_rows(update(table).where(owned).values({key.parent: None}))
+        if table.name == Project.__tablename__:
+            # Before the last row goes, while a crash would still start this again.
+            note_erasure()
         delete_in_chunks(table, owned)
-    note_erasure()
 
 
 def rows_of_project(table: Table, project_id: int) -> ColumnElement[bool] | None:

@@ -37,15 +37,19 @@ def is_compaction_due() -> bool:
     return bool(marked_at) and megabytes <= _LARGEST_UNASKED_MB and time.time() > min(marked_at) + megabytes**2 / 3
 
 
-def compact() -> None:
-    """Rewrite the database. If this fails, its mark stays and it falls due again."""
+def compact() -> bool:
+    """Rewrite the database. False if a reader held on to its old state. It then falls due again, as after a failure."""
     mark = _database().with_suffix(_COMPACTING)
     mark.touch()
     _database().with_suffix(_ERASED).unlink(missing_ok=True)
+    # While a reader stays, each rewriting would add another copy of the database to the log.
+    if not _empty_write_ahead_log():
+        return False
     with db.engine.connect() as connection:
         connection.exec_driver_sql("VACUUM")
-    if _empty_write_ahead_log():
+    if emptied := _empty_write_ahead_log():
         mark.unlink(missing_ok=True)
+    return emptied
 
 
 def _database() -> Path:

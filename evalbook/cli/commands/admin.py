@@ -135,9 +135,12 @@ def compact() -> None:
     from evalbook.operations.backups import require_installation
     from evalbook.platform import compaction
     from evalbook.platform.database import is_sqlite
+    from evalbook.rules.refusal import Refusal
 
     if not is_sqlite():
         raise click.UsageError("This is for SQLite. On PostgreSQL, run VACUUM FULL.")
     require_installation()
-    compaction.compact()
+    if not compaction.compact():
+        message = "A reader, such as a backup, keeps erased data in the files. Run this again once it has ended."
+        raise Refusal("DATABASE_BUSY", message, status=503)
     click.echo("Rewrote the database.")
