@@ -5,7 +5,9 @@ from evalbook.rules.validation import Name, StrictSchema
 
 
 def password_field() -> fields.String:
-    return fields.String(required=True, validate=validate.Length(10, 1_000, error="Must have at least 10 characters."))
+    return fields.String(
+        required=True, validate=validate.Length(10, 1_000, error="Must have at least 10 characters, and at most 1,000.")
+    )
 
 
 class NameSchema(StrictSchema):

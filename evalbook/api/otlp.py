@@ -9,14 +9,13 @@ from contextlib import contextmanager
 
 from flask import Response, request
 from flask.blueprints import BlueprintSetupState
-from werkzeug.exceptions import RequestEntityTooLarge
 
 from evalbook.accounts.keys import key_as_actor
 from evalbook.api.routing import blueprint
 from evalbook.platform.errors import as_refusal
-from evalbook.platform.serving import json_response
+from evalbook.platform.serving import bearer_token, json_response, parse_body, request_body
 from evalbook.rules.refusal import Refusal
-from evalbook.rules.values import parse, visible
+from evalbook.rules.values import visible
 from evalbook.traces.ingest import Receipt, ingest_spans
 from evalbook.traces.otlp import spans_from_json
 from evalbook.traces.spans import MAX_DELIVERY_BYTES, Malformed, Span
@@ -38,15 +37,11 @@ def _install(state: BlueprintSetupState) -> None:
 
 def export_traces() -> Response:
     try:
-        key = request.authorization and request.authorization.token
-        actor = key_as_actor(key or "")
+        actor = key_as_actor(bearer_token())
         actor.require("member", "send traces")
         if request.mimetype not in (_PROTOBUF, _JSON):
             raise Refusal("UNSUPPORTED_MEDIA_TYPE", f"Send {_PROTOBUF} or {_JSON}.", status=415)
-        # Werkzeug cuts a chunked body at its limit without a word, so one byte more shows that it did.
-        request.max_content_length = MAX_DELIVERY_BYTES + 1
-        if len(body := request.get_data(cache=False)) > MAX_DELIVERY_BYTES:
-            raise RequestEntityTooLarge
+        body = request_body(MAX_DELIVERY_BYTES)
         with _turn():
             return _success(ingest_spans(actor, _spans(_decompressed(body))))
     except Exception as error:
@@ -88,10 +83,7 @@ def _spans(body: bytes) -> Iterator[Span | Malformed]:
         from evalbook.traces.otlp_protobuf import spans_from_protobuf
 
         return spans_from_protobuf(body)
-    try:
-        return spans_from_json(parse(body.decode("utf-8-sig") or "{}"))
-    except ValueError as error:
-        raise Refusal("BAD_JSON", f"The body is not JSON: {error}.", status=400) from None
+    return spans_from_json(parse_body(body))
 
 
 def _success(receipt: Receipt) -> Response:

@@ -9,13 +9,12 @@ from typing import Any, Literal, TypeVar
 from flask import Blueprint, Response, g, request
 from marshmallow import Schema, fields
 
-from evalbook.accounts.access import Actor
 from evalbook.accounts.audit import attribute_to
 from evalbook.accounts.idempotency import answer_once
 from evalbook.accounts.keys import key_as_actor
 from evalbook.files.fields import FieldMapField
 from evalbook.platform.paging import Page
-from evalbook.platform.serving import json_response
+from evalbook.platform.serving import bearer_token, json_response, parse_body, request_body
 from evalbook.rules.limits import MAX_JSON_BODY_BYTES, MAX_UPLOAD_BYTES
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import StrictSchema, Whole, load
@@ -79,7 +78,7 @@ def route(method: str, path: str, **options: Any) -> Callable[[View], View]:
 
 def _dispatch(declared: Route, **arguments: Any) -> Response:
     if declared.role:
-        arguments["actor"] = actor = g.actor = _authenticate()
+        arguments["actor"] = actor = g.actor = request.environ.get(LOCAL_ACTOR) or key_as_actor(bearer_token())
         attribute_to(actor)
         actor.require(declared.role)
     if declared.query:
@@ -99,20 +98,8 @@ def _dispatch(declared: Route, **arguments: Any) -> Response:
     return answer if isinstance(answer, Response) else json_response(answer, declared.status)
 
 
-def _authenticate() -> Actor:
-    if local := request.environ.get(LOCAL_ACTOR):
-        assert isinstance(local, Actor)
-        return local
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    return key_as_actor(token.strip() if scheme.lower() == "bearer" else "")
-
-
 def json_body() -> Json:
-    request.max_content_length = MAX_JSON_BODY_BYTES
-    try:
-        return parse(request.get_data().decode("utf-8-sig") or "{}")
-    except ValueError as error:
-        raise Refusal("BAD_JSON", f"The body is not JSON: {error}.", status=400) from None
+    return parse_body(request_body(MAX_JSON_BODY_BYTES))
 
 
 def _multipart_body(schema: Schema, declared: Route) -> Json:

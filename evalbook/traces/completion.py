@@ -5,7 +5,6 @@ remembers the last one misses none.
 """
 
 import time
-from collections.abc import Sequence
 
 from sqlalchemy import select
 
@@ -38,9 +37,3 @@ def complete_quiet_traces(project_id: int) -> None:
 def latest_completion(project_id: int) -> int:
     """The cursor of someone who wants only the traces that become complete from now on."""
     return db.session.scalar(select(TraceStore.completed_traces).filter_by(project_id=project_id)) or 0
-
-
-def completed_since(project_id: int, cursor: int, *, limit: int = 500) -> Sequence[Trace]:
-    """Each trace once, whatever comes for it later. The last one's `completion` is the next cursor; 0 is the first."""
-    after = select(Trace).where(Trace.project_id == project_id, Trace.completion > cursor)
-    return db.session.scalars(after.order_by(Trace.completion).limit(limit)).all()

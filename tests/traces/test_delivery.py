@@ -10,12 +10,12 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from sqlalchemy import event
+from sqlalchemy import event, select
 
 from evalbook.api import otlp
 from evalbook.platform.database import db
-from evalbook.traces.completion import completed_since
 from evalbook.traces.listing import TraceFilter, list_traces
+from evalbook.traces.models import Trace
 from tests.support.api import Api
 from tests.support.server import wait_for
 from tests.support.spans import (
@@ -117,6 +117,7 @@ def test_bad_requests_are_refused_in_the_protocols_terms(api):
         (400, api, zipped, b"plain"),
         (400, api, PROTOBUF, b"\xff\xff"),
         (401, api, PROTOBUF | {"Authorization": "Bearer nope"}, b""),
+        (401, api, PROTOBUF | {"Authorization": "Basic é"}, b""),
         (403, api.as_role("viewer"), PROTOBUF, b""),
     ]:
         answer = post_otlp(sender, headers, data=body)
@@ -170,10 +171,8 @@ def test_concurrent_repeated_delivery_stores_and_completes_each_trace_once(api_o
     wait_for(lambda: all(trace["complete"] for trace in api.list("traces")))
     send(api, root(ids[0]))
     with api.server.app.app_context():
-        first = completed_since(api.project_id, 0, limit=5)
-        rest = completed_since(api.project_id, first[-1].completion)
-        assert sorted(trace.trace_id for trace in [*first, *rest]) == sorted(ids)
-        assert [trace.complete_ns for trace in [*first, *rest]] == [None] * 12
+        numbered = db.session.execute(select(Trace.completion, Trace.complete_ns).filter_by(project_id=api.project_id))
+        assert sorted(numbered) == [(number, None) for number in range(1, 13)]
 
 
 def test_usage_is_counted_once_and_an_unpriced_model_leaves_the_cost_unknown(api):
