@@ -15,6 +15,8 @@ from evalbook.rules.refusal import not_found
 from evalbook.rules.values import JsonObject, decode, encode
 
 EXAMPLE_VALUES = (Example.input_json, Example.expected_json, Example.metadata_json, Example.checks_json)
+# What one request looks through before it hands back what it has.
+MOST_SEARCHED_EXAMPLES = 20_000
 
 
 def get_dataset_version(actor: Actor, dataset_id: int, number: int | None = None) -> DatasetVersion:
@@ -52,14 +54,19 @@ def select_examples(version_id: int) -> Select[*tuple[Any, ...]]:
 def page_examples(
     version: DatasetVersion, *, after: int | None = None, limit: int = 50, search: str | None = None
 ) -> Page[JsonObject]:
-    query = select_examples(version.id).where(Example.position > min(after or 0, version.example_count))
+    """A search's page may be short, or empty, and still have a next."""
+    start, unsearched = min(after or 0, version.example_count), None
+    query = select_examples(version.id).where(Example.position > start)
     if search:
+        if start + MOST_SEARCHED_EXAMPLES < version.example_count:
+            unsearched = start + MOST_SEARCHED_EXAMPLES
+            query = query.where(Example.position <= unsearched)
         # Values are stored as JSON, so that is how the words are spelt there.
         spelt = encode(search)[1:-1]
         in_values = (column.icontains(spelt, autoescape=True) for column in EXAMPLE_VALUES[:3])
         query = query.where(or_(Example.key.icontains(search, autoescape=True), *in_values))
     rows = fetch_rows(query.order_by(Example.position).limit(limit + 1))
-    return Page(as_examples(version.id, rows[:limit]), rows[limit - 1].position if len(rows) > limit else None)
+    return Page(as_examples(version.id, rows[:limit]), rows[limit - 1].position if len(rows) > limit else unsearched)
 
 
 def get_example(version: DatasetVersion, key: str) -> JsonObject:

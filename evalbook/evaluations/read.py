@@ -27,6 +27,7 @@ ACCEPTED_OUTPUT = and_(
     Output.case_id == Case.id, or_(Output.batch_id.is_(None), Output.batch_id.not_in(select(StagedBatch.id)))
 )
 NO_STORED_OUTPUT = StoredOutput(problem="missing")
+_MOST_SEARCHED_CASES = 20_000
 
 
 def select_evaluations(actor: Actor) -> Select[Evaluation]:
@@ -168,10 +169,13 @@ def page_cases(
     after: int | None = None,
     limit: int = 50,
 ) -> Page[LoadedCase]:
-    query = select(Case.id).where(Case.evaluation_id == evaluation.id, Case.id > (after or 0))
+    """A page that is filtered by result may be short, or empty, and still have a next."""
+    query, unsearched = select(Case.id).where(Case.evaluation_id == evaluation.id, Case.id > (after or 0)), None
     if state:
         query = query.where(Case.state == state)
     if wanted := {name: value for name, value in (("check_id", check), ("status", status)) if value}:
+        if unsearched := db.session.scalar(query.order_by(Case.id).offset(_MOST_SEARCHED_CASES - 1).limit(1)):
+            query = query.where(Case.id <= unsearched)
         query = query.where(select(CaseResult).filter_by(**wanted).where(CaseResult.case_id == Case.id).exists())
     ids = db.session.scalars(query.order_by(Case.id).limit(limit + 1)).all()
-    return Page(load_cases(evaluation, ids[:limit]), ids[limit - 1] if len(ids) > limit else None)
+    return Page(load_cases(evaluation, ids[:limit]), ids[limit - 1] if len(ids) > limit else unsearched)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from evalbook.datasets.read import MOST_SEARCHED_EXAMPLES
 from evalbook.files.fields import EXAMPLE_FIELDS, MappedTable
 from evalbook.files.read import read_table
 from evalbook.files.table import Source
@@ -113,6 +114,17 @@ def test_search_takes_its_words_literally(api_on_both):
     dataset = api_on_both.create_dataset([{"input": text} for text in ("100% Sure", 'say "hi"', "1000 sure")])
     for words, found in (("0% sure", ["1"]), ('"hi"', ["2"]), ("SURE", ["1", "3"])):
         assert [e["id"] for e in api_on_both.list(f"datasets/{dataset['id']}/examples", search=words)] == found
+
+
+def test_a_long_search_goes_on_over_pages_and_never_says_no_too_soon(api, site):
+    last = MOST_SEARCHED_EXAMPLES + 1
+    lines = ("needle" if number in (last - 1, last) else "hay" for number in range(1, last + 1))
+    dataset = api.import_dataset(("a.csv", "\n".join(["input", *lines])))
+    path = f"datasets/{dataset['id']}"
+
+    assert [example["id"] for example in api.list(f"{path}/examples", search="needle")] == [str(last - 1), str(last)]
+    assert "Looked through 20,000 of 20,001 examples" in site.text(path, search="zebra")
+    assert "No further examples match" in site.text(path, search="zebra", after=last - 1)
 
 
 def test_viewers_only_read_and_strangers_find_nothing(api, stranger):
