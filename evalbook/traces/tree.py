@@ -48,7 +48,7 @@ class Usage(NamedTuple):
         """Known only if every call's cost is."""
         costs = [] if self.reported_cost is None else [self.reported_cost]
         for model, counts in self.unpriced:
-            cost = prices(model, Tokens(*counts)) if prices and model and counts[0] is not None else None
+            cost = prices(model, Tokens(*counts)) if prices and model else None
             if cost is None:
                 return None
             costs.append(cost)
@@ -108,6 +108,12 @@ def _added(left: Iterable[float], right: Iterable[float | None]) -> list[float]:
     return [one + (other or 0) for one, other in zip(left, right, strict=True)]
 
 
+def priceable_model(call: Outline) -> str | None:
+    """None unless the call counts both what it read and what it wrote. Half of that would pass for the whole cost."""
+    has_output = call.output_tokens is not None or call.kind == "embedding"
+    return call.model if call.input_tokens is not None and has_output else None
+
+
 def usage_of(nodes: list[Node]) -> Usage:
     own = own_amounts(nodes)
     calls: defaultdict[str | None, list[list[float | None]]] = defaultdict(list)
@@ -117,7 +123,7 @@ def usage_of(nodes: list[Node]) -> Usage:
         if outline.cost_usd is not None or outline.parent_span_id in paid:
             paid.add(outline.span_id)
         elif any(own.get(outline.span_id, ())):
-            calls[outline.model].append(own[outline.span_id])
+            calls[priceable_model(outline)].append(own[outline.span_id])
     unpriced = [(model, _token_sums(amounts)) for model, amounts in calls.items()]
     if _has_silent_call(nodes, own):
         unpriced.append((None, _token_sums([])))

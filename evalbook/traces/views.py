@@ -12,7 +12,7 @@ from evalbook.traces.policy import BODIES
 from evalbook.traces.redaction import Place, embedded_json
 from evalbook.traces.sensitive import MARK
 from evalbook.traces.spans import Outline
-from evalbook.traces.tree import Prices, Tokens, Usage
+from evalbook.traces.tree import Prices, Tokens, Usage, priceable_model
 
 STRICTEST_FIRST = ("erased", *BODIES)
 
@@ -76,7 +76,7 @@ class SpanView:
     def cost_usd(self, prices: Prices | None = None) -> float | None:
         if self.outline.cost_usd is not None:
             return self.outline.cost_usd
-        return Usage([], None, [(self.outline.model, list(self.tokens))]).cost_usd(prices)
+        return Usage([], None, [(priceable_model(self.outline), list(self.tokens))]).cost_usd(prices)
 
 
 @dataclass

@@ -191,6 +191,16 @@ def test_usage_is_counted_once_and_an_unpriced_model_leaves_the_cost_unknown(api
     trace = api.get(f"traces/{priced}")
     assert (tokens(trace), trace["cost_usd"]) == ((1100, 20), pytest.approx((700 * 2 + 400 + 20 * 100) / 1e6))
     assert api.get(f"traces/{unpriced}")["cost_usd"] is None
+    for silent_on, kind, is_known in [
+        ("input", "chat", False),
+        ("output", "chat", False),
+        ("output", "embeddings", True),
+    ]:
+        half = call(5) | {"gen_ai.operation.name": kind}
+        del half[f"gen_ai.usage.{silent_on}_tokens"]
+        send(api, span(partly := new_trace_id(), call(5)), span(partly, half, at_ms=1))
+        trace = api.get(f"traces/{partly}")
+        assert [one["cost_usd"] is not None for one in (trace, trace["spans"][1])] == [is_known] * 2
     assert (len(api.get(f"traces/{looped}")["spans"]), tokens(api.get(f"traces/{looped}"))) == (2, (None, None))
 
 
