@@ -16,24 +16,32 @@ def ci_suite_file(evaluation: Evaluation, budget: Budget | None) -> str:
     assert dataset
     # The name that its export is saved under.
     more: JsonObject = {"dataset": {"path": f"{dataset.dataset.name.replace('/', '_')}-v{dataset.number}.jsonl"}}
-    models = [*settings.get("judges", {}).values(), *([settings["model"]] if "model" in settings else [])]
+    models = settings.get("judges", {}) | (
+        {settings["model"]["name"]: settings["model"]} if "model" in settings else {}
+    )
+    variables: set[str] = set()
     if models:
-        more["models"] = {model["name"]: _without_secrets(model) for model in models}
+        more["models"] = {name: _without_secrets(model, variables) for name, model in models.items()}
         more |= {"budget_usd": budget.limit_usd} if budget else {}
     if "prompt" in settings:
         more["target"] = {key: value for key, value in settings["prompt"].items() if value}
     elif "binding" in settings:
-        more["target"] = _without_secrets(settings["binding"])
+        more["target"] = _without_secrets(settings["binding"], variables)
     if evaluation.repeats > 1:
         more["repeats"] = evaluation.repeats
     return write_suite_file(evaluation.suite_version, more)
 
 
-def _without_secrets(target: JsonObject) -> JsonObject:
+def _without_secrets(target: JsonObject, taken: set[str]) -> JsonObject:
     """Each becomes a variable of the environment, named after its target and its place."""
 
     def variable(place: str) -> str:
-        return re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{target['name']} {place}".upper())
+        name = re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{target['name']} {place}".upper())
+        # One variable for two targets would send a host the other's secret.
+        while name in taken:
+            name += "_2"
+        taken.add(name)
+        return name
 
     written = {key: value for key, value in target.items() if key not in ("id", "name", "has_api_key")}
     address = "url" if "url" in target else "base_url"
