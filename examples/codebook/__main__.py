@@ -10,8 +10,8 @@ import click
 
 from .cards import send_progress, take_cards
 from .gate import DEADLINE, Station, commit_subject
-from .inbox import Inbox
-from .link import Link, NoAnswer
+from .inbox import listening
+from .link import Link
 from .outcomes import send_outcome, show_funnel
 
 
@@ -33,10 +33,7 @@ def main(context: click.Context, /, **link: Any) -> None:
 @click.pass_obj
 def suites(link: Link) -> None:
     """List the project's suites."""
-    try:
-        click.echo(json.dumps(link.call("suites"), indent=2))
-    except NoAnswer as error:
-        raise click.ClickException(str(error)) from None
+    click.echo(json.dumps(link.call("suites"), indent=2))
 
 
 @main.command()
@@ -69,11 +66,7 @@ def gate(
     def head() -> str | None:
         return checkout and subprocess.check_output(["git", "-C", checkout, "rev-parse", "HEAD"], text=True).strip()
 
-    try:
-        inbox = Inbox(port=port)
-    except OSError as error:
-        raise click.ClickException(f"Cannot listen on port {port}: {error.strerror}.") from None
-    inbox.secret = link.secret
+    inbox = listening(link, port)
     station = Station(link, inbox, required=not advisory)
     subject = commit_subject(repository, commit, base) | ({"resource_id": f"card:{card}"} if card else {})
     decision = station.gate(suite, subject, head, wait=timedelta(seconds=seconds))

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from .decide import Json
-from .inbox import Inbox
-from .link import Link, NoAnswer
+from .inbox import Inbox, listening
+from .link import Link
 
 IMPROVEMENTS_PATH = "/workspace/api/peer/improvements"
 STATUSES = ("queued", "in_progress", "in_review", "blocked", "done", "dropped", "reopened")
@@ -62,11 +62,8 @@ def tell_progress(link: Link, proposal_id: int, status: str, revision: int, pull
 @click.pass_obj
 def take_cards(link: Link, port: int) -> None:
     """Take proposals as cards and print each, until interrupted."""
-    try:
-        inbox = Inbox(port=port)
-    except OSError as error:
-        raise click.ClickException(f"Cannot listen on port {port}: {error.strerror}.") from None
-    board, inbox.secret = Board(inbox), link.secret
+    inbox = listening(link, port)
+    board = Board(inbox)
 
     def take_and_print(proposal: Json) -> tuple[int, Any]:
         status, answer = board.take(proposal)
@@ -86,7 +83,4 @@ def take_cards(link: Link, port: int) -> None:
 @click.pass_obj
 def send_progress(link: Link, /, **update: Any) -> None:
     """Tell how a proposal's card is going."""
-    try:
-        click.echo(json.dumps({"duplicate": tell_progress(link, **update)}))
-    except NoAnswer as error:
-        raise click.ClickException(str(error)) from None
+    click.echo(json.dumps({"duplicate": tell_progress(link, **update)}))

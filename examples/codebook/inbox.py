@@ -6,7 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Condition, Thread
 from typing import Any, NamedTuple
 
+import click
 from standardwebhooks import Webhook, WebhookVerificationError
+
+from .link import Link
 
 EVENTS_PATH = "/workspace/api/peer/evalbook/events"
 _BASE_PATH = "/api"
@@ -58,6 +61,15 @@ class Inbox:
                 self.received.append(Received(path, headers["webhook-id"], body))
                 self._arrival.notify_all()
         return status, answer
+
+
+def listening(link: Link, port: int) -> Inbox:
+    try:
+        inbox = Inbox(port=port)
+    except OSError as error:
+        raise click.ClickException(f"Cannot listen on port {port}: {error.strerror}.") from None
+    inbox.secret = link.secret
+    return inbox
 
 
 def _handler_for(inbox: Inbox) -> type[BaseHTTPRequestHandler]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+import click
 import requests
 from standardwebhooks import Webhook
 
 
-class NoAnswer(Exception):
+class NoAnswer(click.ClickException):
     """EvalBook could not be reached, or refused."""
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .decide import Json
-from .link import Link, NoAnswer
+from .link import Link
 
 FACTORY = 3
 STAGES = ("declared_done", "accepted", "deployed", "observed_success")
@@ -44,10 +44,7 @@ def factory_outcomes(link: Link, factory_id: int | str = FACTORY) -> Json:
 def send_outcome(link: Link, /, kind: str, card: int | None, **more: Any) -> None:
     """Tell of an outcome, such as card_finished, pr_merged or deployed."""
     observed = outcome(kind, card, **{name: value for name, value in more.items() if value is not None})
-    try:
-        click.echo(json.dumps({"id": observed["id"], "duplicate": tell(link, observed)}))
-    except NoAnswer as error:
-        raise click.ClickException(str(error)) from None
+    click.echo(json.dumps({"id": observed["id"], "duplicate": tell(link, observed)}))
 
 
 @click.command("funnel")
@@ -55,10 +52,7 @@ def send_outcome(link: Link, /, kind: str, card: int | None, **more: Any) -> Non
 @click.pass_obj
 def show_funnel(link: Link, factory_id: int) -> None:
     """Ask what EvalBook observed of a factory's cards."""
-    try:
-        answer = factory_outcomes(link, factory_id)
-    except NoAnswer as error:
-        raise click.ClickException(str(error)) from None
+    answer = factory_outcomes(link, factory_id)
     if not answer["available"]:
         click.echo(f"Cannot say: {answer['reason']}")
         return
