@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from evalbook.rules.refusal import Refusal
 from evalbook.suites.file import parse_yaml, write_yaml
-from tests.suites.test_suite_form import EVERY_KIND, EXAMPLES
+from tests.support.every_check import EVERY_KIND, EXAMPLES
 
 TYPED = "name: labels\nchecks:\n  - id: label\n    scorer: contains\n    config:\n      value: [no, 007, 1:30, é]\n"
 WITH_DATA = TYPED + "dataset:\n  path: data/qa.csv\n  fields: {input: question, expected: answer}\n"

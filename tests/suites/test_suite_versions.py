@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from tests.suites.browserless import Form
 from tests.support.api import EXACT
+from tests.support.browserless import Form
 from tests.support.site import Site
 
 SUMS = {"2+2": "4", "3+3": "6"}
