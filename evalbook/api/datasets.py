@@ -14,8 +14,9 @@ from evalbook.datasets.read import get_dataset_version, page_datasets, page_exam
 from evalbook.datasets.rows import EXAMPLE_KEYS
 from evalbook.datasets.schemas import ALIGNED_PARTS, ExportQuery, SearchQuery, VersionQuery
 from evalbook.files.fields import EXAMPLE_FIELDS, FieldMapField
-from evalbook.files.read import read_aligned, read_table
+from evalbook.files.read import read_table
 from evalbook.files.records import Records
+from evalbook.files.text import read_aligned
 from evalbook.platform.paging import Page
 from evalbook.platform.serving import download, uploaded
 from evalbook.rules.refusal import invalid_field

@@ -1,7 +1,7 @@
 from marshmallow import Schema, fields
 
 from evalbook.accounts.access import Actor
-from evalbook.api.evaluations import PinnedSuite, Progress, SubmittedOutput
+from evalbook.api.evaluations import AnyBaseline, PinnedSuite, Progress, SubmittedOutput
 from evalbook.api.routing import PageQuery, idempotency_key, request_digest, route
 from evalbook.api.shapes import Rows, Time
 from evalbook.evaluations.estimate import Estimate
@@ -23,6 +23,7 @@ class NewVariant(VariantSchema):
 
 
 class NewExperiment(ExperimentSchema):
+    baseline = AnyBaseline(load_default=None, metadata={"description": "The first variant's own. It may be a bundle."})
     variants = variant_list(NewVariant)
 
 

@@ -4,15 +4,15 @@ from evalbook.api.routing import idempotency_key, request_digest, route
 from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import get_evaluation
 from evalbook.evaluations.rerun import retry_undecided, run_again
+from evalbook.rules.validation import StrictSchema
 from evalbook.rules.values import JsonObject
-from evalbook.targets.schemas import BudgetSchema
+from evalbook.targets.schemas import budget_field
 
 _EVALUATION = "/evaluations/<id:evaluation_id>"
 
 
-class Rerun(BudgetSchema):
-    def __init__(self, **options: object) -> None:
-        super().__init__(partial=("budget_usd",))
+class Rerun(StrictSchema):
+    budget_usd = budget_field()
 
 
 @route("POST", f"{_EVALUATION}/run-again", body=Rerun, answer=EvaluationAnswer, status=202, once="own")

@@ -7,28 +7,19 @@ from sqlalchemy import delete, select, update
 
 from evalbook.accounts.access import Actor
 from evalbook.datasets.models import DatasetVersion, Example, ExampleOutput
-from evalbook.datasets.rows import ExampleRow, example_row
+from evalbook.datasets.rows import ExampleRow, example_rows
 from evalbook.files.records import Records
 from evalbook.platform.bulk import chunks, delete_in_chunks, fetch_rows, insert_rows
 from evalbook.platform.database import add, changed_rows, db, transaction
 from evalbook.rules.digests import LineDigest
 from evalbook.rules.evidence import example_line
-from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now
 from evalbook.rules.values import JsonObject, excerpt
 
 _DRAFT_LIFE = timedelta(minutes=5)
 _MOST_METADATA_FIELDS = 200
-_EXAMPLE_COLUMNS = (
-    "version_id",
-    "position",
-    "key",
-    "input_json",
-    "expected_json",
-    "metadata_json",
-    "checks_json",
-)
+_EXAMPLE_COLUMNS = ("version_id", "position", "key", "input_json", "expected_json", "metadata_json", "checks_json")
 
 
 class Draft:
@@ -71,20 +62,12 @@ class Draft:
 
     def _rows(self) -> Iterator[ExampleRow]:
         without_input, first_without_input = 0, 0
-        for count, (number, record) in enumerate(self._records.rows, 1):
-            try:
-                if count > MAX_ROWS:
-                    raise ValueError(f"a dataset may have at most {MAX_ROWS:,} rows")
-                row = example_row(number, record)
-                if row.repeat is not None and row.key is None:
-                    raise ValueError("a row with a repeat needs an id, to tell which example it repeats")
-            except ValueError as error:
-                raise self._records.refusal(number, str(error)) from None
+        for row, record in example_rows(self._records):
             if len(self._metadata_fields) < _MOST_METADATA_FIELDS:
                 self._metadata_fields.update(dict.fromkeys(record.get("metadata") or ()))
             if row.input_json in ("null", '""'):
                 without_input += 1
-                first_without_input = first_without_input or number
+                first_without_input = first_without_input or row.number
             yield row
         # Such a row is often a line of totals or units, which would count against every check.
         if without_input and "input" in (self._records.mapped or ()):

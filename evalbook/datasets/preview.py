@@ -1,9 +1,9 @@
 """The first rows of a file as they would be stored, with nothing saved."""
 
-from itertools import chain, islice
+from itertools import islice
 
-from evalbook.datasets.rows import example_row
-from evalbook.files.fields import paths_in
+from evalbook.datasets.rows import example_rows
+from evalbook.files.fields import values_by_path
 from evalbook.files.records import Records
 from evalbook.files.table import Table
 from evalbook.rules.values import JsonObject, decode
@@ -14,27 +14,19 @@ _MOST_PATHS = 300
 
 def mappable_columns(table: Table) -> list[str]:
     """The columns, and the dotted paths that the first row has. No row is used up."""
-    first = list(islice(table.rows, 1))
-    table.rows = chain(first, table.rows)
-    paths = paths_in(first[0][1])[:_MOST_PATHS] if first else []
+    paths = [path for _, row in table.peek(1) for path in values_by_path(row)][:_MOST_PATHS]
     return list(dict.fromkeys([*table.columns, *paths]))
 
 
 def preview_records(records: Records) -> list[JsonObject]:
-    examples = []
-    for position, (number, record) in enumerate(islice(records.rows, SHOWN_ROWS), 1):
-        try:
-            row = example_row(number, record)
-        except ValueError as error:
-            raise records.refusal(number, str(error)) from None
-        examples.append(
-            {
-                "id": row.key or str(position),
-                "input": decode(row.input_json),
-                "expected": decode(row.expected_json),
-                "outputs": [{"repeat": row.repeat, "output": decode(row.output_json)}] if row.output_json else [],
-                "checks": decode(row.checks_json),
-                "metadata": decode(row.metadata_json),
-            }
-        )
-    return examples
+    return [
+        {
+            "id": row.key or str(position),
+            "input": decode(row.input_json),
+            "expected": decode(row.expected_json),
+            "outputs": [{"repeat": row.repeat, "output": decode(row.output_json)}] if row.output_json else [],
+            "checks": decode(row.checks_json),
+            "metadata": decode(row.metadata_json),
+        }
+        for position, (row, _) in enumerate(islice(example_rows(records), SHOWN_ROWS), 1)
+    ]

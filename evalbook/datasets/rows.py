@@ -1,11 +1,13 @@
 """Turning an incoming record into an example that can be stored."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from marshmallow import ValidationError
 
-from evalbook.files.records import encode_field, read_repeat
+from evalbook.files.records import Records, encode_field, read_repeat
+from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.validation import refusal_from, text_id
 from evalbook.rules.values import JsonObject, decode, encode
 from evalbook.scorers.check_schema import ExampleCheckSchema
@@ -26,6 +28,20 @@ class ExampleRow(NamedTuple):
 
     def size(self) -> int:
         return len(self.input_json) + len(self.expected_json) + len(self.metadata_json) + len(self.output_json or "")
+
+
+def example_rows(records: Records) -> Iterator[tuple[ExampleRow, JsonObject]]:
+    """Each with the record that it was made of. A faulty one is refused with its place."""
+    for count, (number, record) in enumerate(records.rows, 1):
+        try:
+            if count > MAX_ROWS:
+                raise ValueError(f"a dataset may have at most {MAX_ROWS:,} rows")
+            row = example_row(number, record)
+            if row.repeat is not None and row.key is None:
+                raise ValueError("a row with a repeat needs an id, to tell which example it repeats")
+        except ValueError as error:
+            raise records.refusal(number, str(error)) from None
+        yield row, record
 
 
 def example_row(number: int, record: JsonObject) -> ExampleRow:

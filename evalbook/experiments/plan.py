@@ -15,12 +15,10 @@ from evalbook.experiments.earlier_outputs import batch_from_evaluation
 from evalbook.experiments.schemas import FIELDS_OF_MODE, VariantSchema
 from evalbook.rules.limits import MAX_NAME_CHARACTERS
 from evalbook.rules.refusal import Refusal, invalid_field
-from evalbook.rules.validation import load
 from evalbook.rules.values import JsonObject
 from evalbook.suites.models import SuiteVersion
 from evalbook.suites.read import get_suite_version
 from evalbook.targets.budgets import require_worst_case
-from evalbook.targets.schemas import BudgetSchema
 
 _OWN_FIELDS = {*VariantSchema().fields, "file", "fields", "sheet", "encoding"}
 
@@ -49,8 +47,6 @@ def plan_experiment(actor: Actor, request: JsonObject) -> list[Admission]:
     version = get_suite_version(actor, request["suite"]["id"], request["suite"]["version"])
     if version.dataset_version is None:
         raise invalid_field("suite", "This suite has no dataset, so there are no examples to compare on.")
-    if request["budget_usd"] is not None:
-        load(BudgetSchema(), {"budget_usd": request["budget_usd"]})
     admissions = []
     for index, variant in enumerate(request["variants"]):
         with about_variant(index, variant["name"]):
@@ -91,6 +87,7 @@ def _admission(actor: Actor, version: SuiteVersion, request: JsonObject, variant
         subject=variant["subject"],
         label=variant["label"],
         outputs=_outputs(actor, version, request, variant) if execution_mode == "existing_outputs" else None,
+        more=variant["more"],
         binding_id=variant["binding_id"],
         settings={"prompt": prompt} if execution_mode == "managed_prompt" else {},
         **{name: request[name] for name in ("mode", "execution_mode", "repeats", "deadline")},
@@ -99,6 +96,8 @@ def _admission(actor: Actor, version: SuiteVersion, request: JsonObject, variant
 
 def _outputs(actor: Actor, version: SuiteVersion, request: JsonObject, variant: JsonObject) -> OutputBatch:
     outputs, earlier_id = variant["outputs"], variant["evaluation_id"]
+    if variant["more"] and outputs is earlier_id is None:
+        outputs = []
     if (outputs is None) == (earlier_id is None):
         problem = "The execution mode existing_outputs needs outputs or an earlier evaluation, and not both."
         raise invalid_field("outputs", problem, "EXECUTION_MODE_MISMATCH")

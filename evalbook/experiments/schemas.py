@@ -1,16 +1,13 @@
-from collections import Counter
 from typing import Any
 
-from marshmallow import ValidationError, fields, validate, validates
+from marshmallow import fields, validate
 
 from evalbook.evaluations.schemas import BaselineReference, Moment
-from evalbook.rules.limits import MAX_REPEATS
+from evalbook.rules.limits import MAX_REPEATS, MAX_VARIANTS
 from evalbook.rules.validation import Name, StrictSchema, Whole, within_limits
-from evalbook.rules.values import JsonObject
-from evalbook.suites.schemas import VersionReference
-from evalbook.targets.schemas import MessageSchema
+from evalbook.suites.schemas import VersionReference, each_its_own
+from evalbook.targets.schemas import MessageSchema, budget_field
 
-MAX_VARIANTS = 20
 EXPERIMENT_MODES = ("offline", "simulation")
 # The fields of a variant that say where its outputs come from.
 FIELDS_OF_MODE = {
@@ -26,6 +23,7 @@ class VariantSchema(StrictSchema):
     subject = fields.Dict(load_default=dict, validate=within_limits)
     # A request's list, or the OutputBatch of a file.
     outputs: fields.Field[Any] = fields.Raw(load_default=None)
+    more = fields.Boolean(load_default=False, metadata={"description": "True if batches of outputs follow."})
     evaluation_id = Whole(load_default=None, metadata={"description": "Instead of `outputs`: copy this one's."})
     binding_id = Whole(load_default=None)
     model = Name(load_default=None, metadata={"description": "A model connection's name."})
@@ -36,7 +34,9 @@ class VariantSchema(StrictSchema):
 def variant_list(schema: type[VariantSchema]) -> fields.List[Any]:
     size = validate.Length(1, MAX_VARIANTS, error=f"An experiment has 1 to {MAX_VARIANTS} variants.")
     described = {"description": "The first is the baseline of the others."}
-    return fields.List(fields.Nested(schema), required=True, validate=size, metadata=described)
+    return fields.List(
+        fields.Nested(schema), required=True, validate=[size, each_its_own("name", "variants")], metadata=described
+    )
 
 
 class ExperimentSchema(StrictSchema):
@@ -45,13 +45,7 @@ class ExperimentSchema(StrictSchema):
     mode = fields.String(validate=validate.OneOf(EXPERIMENT_MODES), load_default="offline")
     execution_mode = fields.String(validate=validate.OneOf(tuple(FIELDS_OF_MODE)), load_default="existing_outputs")
     repeats = Whole(1, MAX_REPEATS, load_default=None)
-    budget_usd = fields.Float(load_default=None, metadata={"description": "For all model calls, judges included."})
+    budget_usd = budget_field(load_default=None, metadata={"description": "For all model calls, judges included."})
     deadline = Moment(load_default=None)
     baseline = BaselineReference(load_default=None, metadata={"description": "The first variant's own baseline."})
     variants = variant_list(VariantSchema)
-
-    @validates("variants")
-    def _names_differ(self, variants: list[JsonObject], **_: Any) -> None:
-        for name, uses in Counter(variant.get("name") for variant in variants).items():
-            if name and uses > 1:
-                raise ValidationError(f"Two variants have the name “{name}”.")

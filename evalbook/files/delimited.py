@@ -1,10 +1,10 @@
 """CSV and TSV."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice
 from typing import Any
 
@@ -18,7 +18,11 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs"}
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _SAMPLE_LINES = 200
 
-csv.field_size_limit(max(MAX_CELL_CHARACTERS, csv.field_size_limit()))
+# The limit on a cell is the module's. With a copy of it, a program that imports EvalBook keeps its own.
+_spec: Any = find_spec("_csv")
+csv: Any = module_from_spec(_spec)
+_spec.loader.exec_module(csv)
+csv.field_size_limit(MAX_CELL_CHARACTERS)
 
 
 def read_delimited(source: Source, usual: str) -> Table:
@@ -105,7 +109,7 @@ def _looks_like_rows(cells: list[str], separator: str) -> bool:
     return len(cells) > 1 and all(line.count(separator) >= len(cells) - 1 for line in lines if line)
 
 
-def _explain(error: csv.Error, line: int, start: int) -> str:
+def _explain(error: Exception, line: int, start: int) -> str:
     if "field limit" in str(error):
         return f"a cell is longer than {MAX_CELL_CHARACTERS:,} characters, or its quote is never closed"
     if "end of data" in str(error):

@@ -70,7 +70,7 @@ class MappedTable:
             yield number, record
         for path, field in self._awaited.items():
             if first_row is not None and path not in self._found:
-                raise self._unknown(field, path, paths_in(first_row))
+                raise self._unknown(field, path, list(values_by_path(first_row)))
 
     def _bind(self) -> None:
         self._bound_columns = len(self.table.columns)
@@ -96,13 +96,17 @@ class MappedTable:
             record["metadata"] = _with_own_metadata(metadata, self._metadata_column)
         if self.table.cells_are_text:
             self._parse_structured(record)
-            if record.get("output") == "" == record.get("expected") and not self._is_exact:
-                # A row that nobody filled in would otherwise match itself.
-                del record["output"]
-                self.table.note(
-                    "Rows with both the expected value and the output left empty count as having no output."
-                )
+            if isinstance(cell := record.get("expected"), str) and not (cell.strip() or self._is_exact):
+                self._drop_unfilled(record)
         return record
+
+    def _drop_unfilled(self, record: JsonObject) -> None:
+        """An empty output would match a cell that nobody filled in."""
+        del record["expected"]
+        self.table.note("Rows whose expected cell is blank have no expected value.")
+        if record.get("output") == "":
+            del record["output"]
+            self.table.note("Where the output is empty too, the row has no output.")
 
     def _column(self, name: str) -> str | None:
         if name in self.table.columns:
@@ -154,14 +158,16 @@ class MappedTable:
                 self.table.note("Inputs that hold a JSON object or chat messages were read as such, not as text.")
 
 
-def paths_in(row: JsonObject, depth: int = _DEEPEST_PATH) -> list[str]:
-    """A row's columns, each followed by the dotted paths into its objects."""
-    paths = []
+def values_by_path(row: JsonObject, depth: int = _DEEPEST_PATH) -> JsonObject:
+    """A row's cells, each followed by what the dotted paths into its objects lead to."""
+    values = {}
     for key, cell in row.items():
-        paths.append(key)
+        values[key] = cell
         if depth > 1 and isinstance(inner := _structure_in(cell), dict):
-            paths += [f"{key}.{path}" for path in paths_in(inner, depth - 1)]
-    return paths
+            # No path leads through a key that has a dot of its own.
+            reachable = {name: value for name, value in inner.items() if "." not in name}
+            values |= {f"{key}.{path}": value for path, value in values_by_path(reachable, depth - 1).items()}
+    return values
 
 
 def _structure_in(cell: Json) -> Json:

@@ -6,8 +6,9 @@ from itertools import chain, islice
 from statistics import median_high
 
 from evalbook.files.names import is_common
-from evalbook.files.table import MAX_COLUMNS, Table, bad_file
+from evalbook.files.table import Table, bad_file
 from evalbook.files.text import ENCODING_ADVICE
+from evalbook.rules.limits import MAX_COLUMNS
 from evalbook.rules.values import Json, JsonObject, as_text, excerpt
 
 Line = tuple[int, list[Json]]

@@ -5,8 +5,9 @@ from itertools import chain, islice
 
 from evalbook.files.json_values import document_values, line_values
 from evalbook.files.names import fold, is_common
-from evalbook.files.table import BARE_COLUMN, MAX_COLUMNS, Source, Table, bad_file
+from evalbook.files.table import BARE_COLUMN, Source, Table, bad_file
 from evalbook.files.text import open_text
+from evalbook.rules.limits import MAX_COLUMNS
 from evalbook.rules.values import Json, JsonObject, excerpt
 
 Values = Iterator[tuple[int, Json]]
@@ -28,9 +29,8 @@ def read_json(source: Source, *, by_line: bool) -> Table:
     if len(head) == 1 and not start.startswith("[") and (key := _key_of_rows(table, head[0][1])) is not None:
         table.note(f"The rows are the items of “{key}”. The rest of the file was skipped.")
         table.unit, values = "item", enumerate(head[0][1][key], 1)
-    rows = _object_rows(table, values)
-    first = list(islice(rows, _ROWS_FOR_COLUMNS))
-    table.rows, table.may_grow = chain(first, rows), len(first) == _ROWS_FOR_COLUMNS
+    table.rows = _object_rows(table, values)
+    table.may_grow = len(table.peek(_ROWS_FOR_COLUMNS)) == _ROWS_FOR_COLUMNS
     return table
 
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from io import TextIOWrapper
 
 from evalbook.files.table import Source, bad_file
-from evalbook.files.text import MAX_ROW_CHARACTERS, lines_of, open_text, too_long
-from evalbook.rules.limits import MAX_NESTING
+from evalbook.files.text import lines_of, open_text, too_long
+from evalbook.rules.limits import MAX_NESTING, MAX_ROW_CHARACTERS
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import Json, JsonObject, excerpt
 

@@ -6,11 +6,9 @@ from pathlib import PurePath
 from evalbook.files.delimited import read_delimited
 from evalbook.files.json_rows import read_json
 from evalbook.files.table import Source, Table, bad_file
-from evalbook.files.text import read_aligned, read_lines
+from evalbook.files.text import read_lines
 from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import invalid_field
-
-__all__ = ["is_workbook", "read_aligned", "read_table"]
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson", ".jsonlines")
@@ -27,7 +25,6 @@ def is_workbook(source: Source) -> bool:
 
 def read_table(source: Source) -> Table:
     """Faults in the first rows are refused here, and later ones as `rows` reaches them."""
-    source.stream.seek(0)
     # Counting takes a fraction of the time that storing would, only to be refused at the end.
     may_be_too_long = not is_workbook(source) and _line_count(source) > MAX_ROWS
     if may_be_too_long and next(islice(_open(source).rows, MAX_ROWS, None), None):
@@ -36,6 +33,7 @@ def read_table(source: Source) -> Table:
 
 
 def _line_count(source: Source) -> int:
+    source.stream.seek(0)
     return sum(block.count(b"\n") for block in iter(lambda: source.stream.read(1_000_000), b""))
 
 

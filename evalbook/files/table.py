@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import BinaryIO
 
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import JsonObject
 
 BARE_COLUMN = "text"
-MAX_COLUMNS = 20_000
 _MOST_NOTES = 20
 
 
@@ -46,6 +46,12 @@ class Table:
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number:,}"
+
+    def peek(self, count: int) -> list[tuple[int, JsonObject]]:
+        """The first rows, none of which is used up."""
+        first = list(islice(self.rows, count))
+        self.rows = chain(first, self.rows)
+        return first
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes and len(self.notes) < _MOST_NOTES:

@@ -1,16 +1,16 @@
 """Text files: their lines, and tables with one value a line."""
 
+import codecs
 import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import zip_longest
 
 from evalbook.files.table import BARE_COLUMN, Source, Table, bad_file
-from evalbook.rules.limits import MAX_CELL_CHARACTERS
+from evalbook.rules.limits import MAX_ROW_CHARACTERS
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject, excerpt
 
-MAX_ROW_CHARACTERS = 10 * MAX_CELL_CHARACTERS
 _MOST_TRAILING_BLANKS = 10_000
 ENCODING_ADVICE = (
     "Save it as UTF-8, or set the encoding option. From Excel on Windows, a CSV is usually "
@@ -26,7 +26,8 @@ class _Borrowed(io.TextIOWrapper):
 @contextmanager
 def open_text(source: Source, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
     try:
-        text = _Borrowed(source.stream, encoding=source.encoding or "utf-8-sig", newline=newline)
+        encoding = codecs.lookup(source.encoding or "utf-8").name
+        text = _Borrowed(source.stream, encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=newline)
     except (LookupError, ValueError):
         problem = f"{excerpt(source.encoding)} is not a text encoding. Try utf-8, cp1252 or utf-16."
         raise invalid_field("encoding", problem) from None

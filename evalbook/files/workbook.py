@@ -11,12 +11,12 @@ from typing import IO, Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from evalbook.files.grid import Line, fill_table
+from evalbook.files.names import fold
 from evalbook.files.table import Source, Table, bad_file
-from evalbook.rules.limits import MAX_UPLOAD_BYTES
+from evalbook.rules.limits import MAX_SHEET_CELLS, MAX_UPLOAD_BYTES
 from evalbook.rules.refusal import invalid_field, suggest
 from evalbook.rules.values import Json
 
-MAX_SHEET_CELLS = 30_000_000
 # The address of a cell that is not an empty tag, which only carries a style.
 _ADDRESS = re.compile(rb"""r=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^/>]*>""")
 _LARGEST_EXACT = 2**53
@@ -62,7 +62,7 @@ def _sheet_names(workbook: CalamineWorkbook) -> list[str]:
 
 def _named(source: Source, wanted: str, sheets: list[str]) -> str:
     for name in [wanted] if wanted in sheets else sheets:
-        if name.strip().casefold() == wanted.strip().casefold():
+        if fold(name) == fold(wanted):
             return name
     raise invalid_field("sheet", f"{source.name} has no sheet “{wanted}”. {suggest(wanted, sheets)}")
 

@@ -96,7 +96,9 @@ def parse_yaml(content: bytes | str, name: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise Refusal("BAD_FILE", f"{name}{line}: {_explain(error)}.{_pasted(content)}") from None
     except yaml.YAMLError:
-        raise Refusal("BAD_FILE", f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+        raise Refusal(
+            "BAD_FILE", f"{name} is not UTF-8 text, or holds a control character. Save it as UTF-8."
+        ) from None
     except (KeyError, AttributeError, IndexError):
         raise Refusal("BAD_FILE", f"{name} has a value that does not fit its !! tag.") from None
     except (RecursionError, ValueError) as error:

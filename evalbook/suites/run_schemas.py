@@ -1,22 +1,21 @@
 """The part of a suite file that says how to get outputs. It belongs to a run, and is never stored with the suite."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from marshmallow import ValidationError, fields, pre_load, validate, validates, validates_schema
+from marshmallow import ValidationError, fields, pre_load, validate, validates_schema
 
 from evalbook.files.fields import OUTPUT_FIELDS, FieldMapField
-from evalbook.rules.limits import MAX_REPEATS
+from evalbook.rules.limits import MAX_REPEATS, MAX_VARIANTS
 from evalbook.rules.validation import Name, StrictSchema, Whole
 from evalbook.rules.values import Json, JsonObject
-from evalbook.targets.schemas import MAX_CONCURRENCY, BindingSchema, ModelSchema, PromptSchema
+from evalbook.suites.schemas import each_its_own
+from evalbook.targets.schemas import MAX_CONCURRENCY, BindingSchema, ModelSchema, PromptSchema, budget_field
 
 ENVIRONMENT_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 REFERENCE = re.compile(rf"\$\{{env:({ENVIRONMENT_NAME})\}}")
 _MEANT_AS_REFERENCE = re.compile(r"\$\{+\s*env\b", re.IGNORECASE)
-MOST_VARIANTS = 20
 
 
 class FileReference(StrictSchema):
@@ -108,16 +107,14 @@ class VariantSchema(StrictSchema):
 class RunSchema(StrictSchema):
     outputs = fields.Nested(OutputsSource, load_default=None)
     target = TargetField(load_default=None)
-    variants = fields.List(fields.Nested(VariantSchema), load_default=None, validate=validate.Length(1, MOST_VARIANTS))
+    variants = fields.List(
+        fields.Nested(VariantSchema),
+        load_default=None,
+        validate=[validate.Length(1, MAX_VARIANTS), each_its_own("name", "variants")],
+    )
     models = fields.Dict(keys=Name(), values=fields.Nested(FileModel), load_default=dict)
     repeats = Whole(1, MAX_REPEATS, load_default=None)
-    budget_usd = fields.Float(load_default=None, validate=validate.Range(0, 1_000_000, min_inclusive=False))
-
-    @validates("variants")
-    def _names_differ(self, variants: list[JsonObject] | None, **_: Any) -> None:
-        for name, uses in Counter(variant.get("name") for variant in variants or ()).items():
-            if name and uses > 1:
-                raise ValidationError(f"Two variants have the name “{name}”.")
+    budget_usd = budget_field(load_default=None)
 
     @validates_schema
     def _one_source_of_outputs(self, file: JsonObject, **_: Any) -> None:

@@ -1,7 +1,7 @@
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
 
-from marshmallow import ValidationError, fields, validate, validates
+from marshmallow import ValidationError, fields, validate
 
 from evalbook.rules.limits import MAX_CHECKS
 from evalbook.rules.modes import MODES
@@ -9,6 +9,17 @@ from evalbook.rules.validation import Name, StrictSchema, Whole
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.check_schema import CheckSchema
 from evalbook.suites.models import DEFAULT_GATE_EXPIRY_DAYS
+
+
+def each_its_own(key: str, items: str) -> Callable[[list[JsonObject]], None]:
+    """A validator for a list of objects, no two of which may share the value of `key`."""
+
+    def require(objects: list[JsonObject]) -> None:
+        for value, uses in Counter(one[key] for one in objects).items():
+            if uses > 1:
+                raise ValidationError(f"Two {items} have the {key} “{value}”.")
+
+    return require
 
 
 class VersionReference(StrictSchema):
@@ -27,14 +38,11 @@ class SuiteSchema(StrictSchema):
     checks = fields.List(
         fields.Nested(CheckSchema),
         required=True,
-        validate=validate.Length(1, MAX_CHECKS, error=f"A suite has 1 to {MAX_CHECKS} checks."),
+        validate=[
+            validate.Length(1, MAX_CHECKS, error=f"A suite has 1 to {MAX_CHECKS} checks."),
+            each_its_own("id", "checks"),
+        ],
     )
     gate_expiry_days = fields.Float(
         load_default=DEFAULT_GATE_EXPIRY_DAYS, validate=validate.Range(0, 3_650, min_inclusive=False)
     )
-
-    @validates("checks")
-    def _ids_differ(self, checks: list[JsonObject], **_: Any) -> None:
-        for check_id, uses in Counter(check.get("id") for check in checks).items():
-            if check_id and uses > 1:
-                raise ValidationError(f"Two checks have the id “{check_id}”.")

@@ -8,8 +8,9 @@ from evalbook.accounts.access import Actor
 from evalbook.datasets.models import Dataset, DatasetVersion
 from evalbook.datasets.publish import example_records, publish_dataset
 from evalbook.datasets.read import get_dataset_version
-from evalbook.files.read import read_aligned, read_table
+from evalbook.files.read import read_table
 from evalbook.files.table import Source
+from evalbook.files.text import read_aligned
 from evalbook.platform.database import db
 from evalbook.rules.refusal import Refusal, invalid_field, suggest
 from evalbook.rules.values import JsonObject

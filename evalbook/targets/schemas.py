@@ -119,5 +119,9 @@ class PromptSchema(StrictSchema):
     parameters = _parameters()
 
 
+def budget_field(**options: Any) -> fields.Float:
+    return fields.Float(validate=validate.Range(0, 1_000_000, min_inclusive=False), **options)
+
+
 class BudgetSchema(StrictSchema):
-    budget_usd = fields.Float(required=True, validate=validate.Range(0, 1_000_000, min_inclusive=False))
+    budget_usd = budget_field(required=True)

@@ -11,13 +11,12 @@ from jinja2.runtime import LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from marshmallow import ValidationError
 
-from evalbook.rules.limits import MAX_CELL_CHARACTERS
+from evalbook.rules.limits import MAX_CELL_CHARACTERS, MAX_TEMPLATE_CHARACTERS
 from evalbook.rules.refusal import suggest
 from evalbook.rules.values import Json, JsonObject, as_text, decode, encode
 from evalbook.scorers.base import Sample
 
 NAMES = ("input", "metadata", "example_id", "repeat")
-MAX_TEMPLATE_CHARACTERS = 200_000
 _MOST_SECONDS = 1.0
 _FILTERS = ("default", "first", "items", "last", "length", "lower", "trim", "upper")
 _TESTS = ("defined", "undefined", "none", "string", "number", "mapping", "sequence")

@@ -1,7 +1,6 @@
 """A file's first rows, which travel in the upload form so that choosing a column need not send the file again."""
 
 import json
-from itertools import chain, islice
 
 from flask import current_app
 from itsdangerous import BadData, URLSafeSerializer
@@ -17,9 +16,7 @@ _MOST_CHARACTERS = 200_000
 
 def pack_excerpt(table: Table, about: JsonObject) -> str:
     """Empty where the rows are too long to travel. No row is used up."""
-    rows = list(islice(table.rows, SHOWN_ROWS))
-    table.rows = chain(rows, table.rows)
-    packed = _serializer().dumps([vars(table) | {"rows": rows}, about])
+    packed = _serializer().dumps([vars(table) | {"rows": table.peek(SHOWN_ROWS)}, about])
     return packed if len(packed) <= _MOST_CHARACTERS else ""
 
 

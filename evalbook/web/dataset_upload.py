@@ -15,9 +15,10 @@ from evalbook.datasets.publish import example_records, publish_dataset
 from evalbook.datasets.read import page_datasets
 from evalbook.datasets.schemas import ALIGNED_PARTS
 from evalbook.files.fields import EXAMPLE_FIELDS
-from evalbook.files.read import is_workbook, read_aligned, read_table
+from evalbook.files.read import is_workbook, read_table
 from evalbook.files.records import Records
 from evalbook.files.table import Source, Table
+from evalbook.files.text import read_aligned
 from evalbook.platform.serving import uploaded
 from evalbook.rules.limits import MAX_NAME_CHARACTERS
 from evalbook.rules.refusal import Refusal, invalid_field
@@ -182,8 +183,7 @@ def _records(preview: Preview, table: Table | Conversion) -> Records:
 
 
 def _save_with_suite(preview: Preview) -> ResponseReturnValue:
-    form = load_form(_Form)
-    source = uploaded("file", sheet=preview.sheet, encoding=form["encoding"])
+    source = uploaded("file", sheet=preview.sheet, encoding=load_form(_Form)["encoding"])
     assert source
     conversion = preview.conversion or convert_table(source, preview.fields)
     version = publish_conversion(current_actor(), preview.name, conversion)

@@ -7,7 +7,6 @@ from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.admission import Admission
 from evalbook.evaluations.admit import admit_evaluation
-from evalbook.evaluations.baselines import with_baseline
 from evalbook.evaluations.estimate import estimate_admission
 from evalbook.platform.database import db
 from evalbook.rules.refusal import Refusal
@@ -31,7 +30,6 @@ class ChosenSuite(StrictSchema):
 
 class CallForm(StrictSchema):
     binding_id = Whole(required=True)
-    baseline = Whole(load_default=None)
 
 
 @blueprint.route("/evaluations/new/endpoint", methods=["GET", "POST"])
@@ -62,6 +60,5 @@ def new() -> ResponseReturnValue:
 
 
 def _read(version: SuiteVersion) -> Admission:
-    form = load_form(CallForm)
-    admission = replace(read_admission(version), execution_mode="http_target", binding_id=form["binding_id"])
-    return with_baseline(current_actor(), admission, form["baseline"])
+    binding_id = load_form(CallForm)["binding_id"]
+    return replace(read_admission(version), execution_mode="http_target", binding_id=binding_id)

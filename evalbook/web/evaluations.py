@@ -16,9 +16,10 @@ from evalbook.rules.refusal import Refusal, not_found
 from evalbook.rules.times import now
 from evalbook.rules.validation import Name, StrictSchema, Whole
 from evalbook.suites.read import get_suite_version
-from evalbook.web.evaluation_form import read_admission, read_batch, read_preview, refused_upload_fields, typed_subject
+from evalbook.web.evaluation_form import read_admission, typed_subject
 from evalbook.web.filters import counted
 from evalbook.web.forms import load_query, page_after
+from evalbook.web.outputs_upload import read_batch, read_preview, refused_upload_fields
 from evalbook.web.shell import Link, current_actor, is_htmx, project_blueprint, see_other
 
 blueprint = project_blueprint("evaluations")

@@ -3,26 +3,21 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from string import ascii_uppercase
 
 from flask import request
 
-from evalbook.evaluations.batches import OutputBatch, batch_from_table
 from evalbook.experiments.plan import about_variant
 from evalbook.experiments.playground_variants import SavedVariant
-from evalbook.experiments.schemas import FIELDS_OF_MODE, MAX_VARIANTS, ExperimentSchema
-from evalbook.files.fields import paths_in
-from evalbook.files.read import read_table
-from evalbook.files.table import Table
-from evalbook.platform.serving import uploaded
+from evalbook.experiments.schemas import FIELDS_OF_MODE, ExperimentSchema
+from evalbook.rules.limits import MAX_VARIANTS
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.validation import load
 from evalbook.rules.values import JsonObject
 from evalbook.web.experiment_prompts import PromptDraft, numbered
+from evalbook.web.outputs_upload import read_batch
 
 _SHARED_FIELDS = ("name", "mode", "execution_mode", "repeats", "budget_usd")
-_PREVIEW_ROWS, _PREVIEW_COLUMNS = 20, 200
 
 
 @dataclass
@@ -49,13 +44,7 @@ class VariantDraft:
             return {"binding_id": self.typed("binding_id")}
         if self.typed("evaluation_id"):
             return {"evaluation_id": self.typed("evaluation_id")}
-        return {"outputs": self._batch() if with_files else []}
-
-    def _batch(self) -> OutputBatch:
-        """After a preview, an empty choice means "not in this file". Without one, it means the usual name."""
-        chosen = {name: self.typed(f"fields.{name}") or None for name in ("output", "id", "repeat")}
-        field_map = {name: column for name, column in chosen.items() if column or self.typed("previewed")}
-        return batch_from_table(uploaded_table(self.prefix), field_map)
+        return {"outputs": read_batch(self.prefix) if with_files else []}
 
 
 @dataclass
@@ -121,17 +110,3 @@ class ExperimentDraft:
         for variant in self.variants:
             variant.prompt.drop_blank_messages()
         return Refusal(refusal.code, refusal.message, status=refusal.status, fields=fields)
-
-
-def uploaded_table(prefix: str) -> Table:
-    options = {name: request.form.get(prefix + name) or None for name in ("sheet", "encoding")}
-    source = uploaded(f"{prefix}file", **options)
-    if source is None:
-        raise invalid_field("file", "Choose a file of outputs, or an earlier evaluation.")
-    return read_table(source)
-
-
-def first_columns(table: Table) -> list[str]:
-    """The columns and dotted paths of the first rows."""
-    paths = [path for _, row in islice(table.rows, _PREVIEW_ROWS) for path in paths_in(row)]
-    return list(dict.fromkeys([*paths, *table.columns]))[:_PREVIEW_COLUMNS]

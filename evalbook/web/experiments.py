@@ -14,22 +14,22 @@ from evalbook.experiments.models import Experiment
 from evalbook.experiments.plan import estimate_experiment
 from evalbook.experiments.playground_variants import saved_variants
 from evalbook.experiments.read import experiment_id_of, page_experiments
-from evalbook.experiments.schemas import MAX_VARIANTS
 from evalbook.experiments.start import cancel_experiment, start_experiment
-from evalbook.files.names import suggested_fields
 from evalbook.platform.database import db
 from evalbook.reports.listing import suites_by_name
 from evalbook.rules.comparisons import describe_left_out, figure
 from evalbook.rules.digests import digest_of
+from evalbook.rules.limits import MAX_VARIANTS
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import encode
 from evalbook.suites.models import SuiteVersion
 from evalbook.suites.read import get_suite_version, select_active_versions
 from evalbook.targets.models import Binding, ModelConnection
 from evalbook.web.experiment_charts import dollars, milliseconds, reach_of
-from evalbook.web.experiment_form import ExperimentDraft, first_columns, uploaded_table
+from evalbook.web.experiment_form import ExperimentDraft
 from evalbook.web.experiment_results import Side, headline, results_context
 from evalbook.web.forms import page_after
+from evalbook.web.outputs_upload import read_preview
 from evalbook.web.shell import Link, current_actor, is_htmx, project_blueprint, see_other
 
 blueprint = project_blueprint("experiments")
@@ -80,10 +80,9 @@ def columns(slot: int) -> ResponseReturnValue:
     _admin()
     prefix = f"variants.{slot}."
     try:
-        found = first_columns(uploaded_table(prefix))
+        return render_template("experiments/_columns.html", prefix=prefix, preview=read_preview(prefix))
     except Refusal as refusal:
         return render_template("shell/_refusal.html", refusal=refusal), refusal.status
-    return render_template("experiments/_columns.html", prefix=prefix, columns=found, guess=suggested_fields(found))
 
 
 @blueprint.get(_EXPERIMENT)

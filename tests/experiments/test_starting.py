@@ -21,6 +21,7 @@ def test_one_bad_variant_admits_none_and_is_named(api):
         ({"A": {"model": "small", "messages": []}}, {}, "EXECUTION_MODE_MISMATCH", "managed_prompt"),
         (good, {"execution_mode": "http_target"}, "EXECUTION_MODE_MISMATCH", "outputs"),
         ({"A": {}}, {"execution_mode": "http_target"}, "EXECUTION_MODE_MISMATCH", "binding_id"),
+        ({"A": {"more": True}}, {"execution_mode": "http_target"}, "EXECUTION_MODE_MISMATCH", "Variant “A”: more"),
         ({"A": {}}, {"execution_mode": "managed_prompt"}, "INVALID", "model"),
         (good, {"execution_mode": "trace_replay"}, "INVALID", "execution_mode"),
         (good, {"mode": "release_gate"}, "INVALID", "offline, simulation"),
@@ -85,11 +86,33 @@ def test_the_first_variant_is_the_baseline_for_no_worse_than(api, site):
     assert "C fixes 0 and breaks 40: worse" in site.text("experiments")
 
 
+def test_a_label_that_an_admin_gave_in_the_form_can_be_a_gates_baseline(api, site):
+    suite = api.create_suite([{"id": "a", "expected": "1", "output": "x"}], modes=["offline", "release_gate"])
+    site.post(f"evaluations/new?suite_id={suite['id']}", {"source": "dataset", "label": "main"})
+    (labelled,) = api.list("evaluations")
+    api.report(labelled)
+
+    gate = api.evaluate(suite, {"a": "1"}, mode="release_gate", subject={"build": "1"}, baseline="label:main")
+
+    assert gate["baseline"]["evaluation_id"] == labelled["id"]
+
+
 def test_one_variant_gets_a_report_and_no_comparison(api, site):
     experiment = run_experiment(api, api.create_suite(RIGHT), with_outputs(only=RIGHT))
 
     assert (experiment["status"], experiment["comparisons"], experiment["budget_usd"]) == ("completed", [], None)
     assert "nothing to compare" in site.text(f"experiments/{experiment['id']}")
+
+
+def test_a_variant_with_more_waits_for_its_batches(api):
+    body = experiment_body(api.create_suite(RIGHT), with_outputs(A=WRONG) | {"B": {"more": True}})
+    experiment = api.post("experiments", body)
+
+    late = f"evaluations/{experiment['variants'][1]['evaluation_id']}/outputs"
+    api.upload(late, ("run.csv", b"id,output\na,1\nb,2\n")).raise_for_status()
+
+    (comparison,) = ended(api, experiment["id"])["comparisons"]
+    assert (comparison["pairs"], comparison["fixed"]) == (2, 1)
 
 
 def test_earlier_outputs_are_copied_only_for_unchanged_inputs(api_on_both):

@@ -1,12 +1,17 @@
 """Files as people save them, through the upload route."""
 
+import csv
 import io
 import json
 import zipfile
 from datetime import date, datetime
+from functools import partial
 
 import openpyxl
 import pytest
+
+from evalbook.files.read import read_table
+from evalbook.files.table import Source
 
 CLEAN = [("a, b", "007"), ("Wie spät?", "x")]
 ODD_VALUES = [18446744073709551616, 18446744073709551617, "a\0b", "x\udc00", "\ud800y", 0, False, "", 1.0]
@@ -132,6 +137,7 @@ def test_encoding_is_the_users_to_name(api):
     content = "input\nspät\n".encode("utf-16")
     assert "not a text encoding" in refused(api, "a.csv", content, encoding="hex")
     assert imported(api, "a.csv", content, encoding="utf-16")[0][0]["input"] == "spät"
+    assert imported(api, "a.csv", "\ufeffid,input\nq,x\n", encoding="UTF8")[0][0]["id"] == "q"
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
@@ -209,3 +215,34 @@ def test_an_output_that_is_the_expected_column_is_pointed_out(api, column, is_no
     _, notes = imported(api, "a.csv", "input,expected,reply\na,b,c\n", fields={"output": column})
 
     assert ("compared with itself" in notes) == is_noted
+
+
+@pytest.mark.parametrize(
+    "file",
+    [("a.csv", b"input,expected\na,\nb, \n"), ("a.xlsx", workbook(Cases=[["input", "expected"], ["a"], ["b", " "]]))],
+    ids=["csv", "xlsx"],
+)
+def test_a_blank_expected_cell_is_no_value_so_nothing_passes_against_it(api, file):
+    dataset = api.import_dataset(file)
+    exact = {"scorer": "exact", "config": {"trim": True}}
+    suite = api.create_suite(dataset=dataset, checks=[exact | {"id": "same"}, exact | {"id": "other", "negate": True}])
+
+    body = api.evaluate(suite, {"1": "", "2": "anything"})
+
+    assert [check["counts"]["unsupported"] for check in body["checks"]] == [2, 2]
+    assert "Rows whose expected cell is blank have no expected value." in dataset["notes"]
+
+
+def test_a_row_that_nobody_filled_in_has_no_output(api):
+    examples, _ = imported(api, "a.csv", "input,expected,output\na,,\nb,x,\n")
+
+    assert [example.get("outputs") for example in examples] == [None, [{"repeat": 1, "output": ""}]]
+
+
+def test_the_csv_limit_of_a_program_that_imports_evalbook_stays_its_own(request):
+    request.addfinalizer(partial(csv.field_size_limit, csv.field_size_limit(10)))
+
+    table = read_table(Source("a.csv", io.BytesIO(b"input\n" + b"x" * 200_000)))
+
+    assert [len(row["input"]) for _, row in table.rows] == [200_000]
+    assert csv.field_size_limit() == 10

@@ -9,11 +9,12 @@ from typing import TypeVar
 
 from marshmallow import ValidationError
 
+from evalbook.rules.limits import MAX_VARIANTS
 from evalbook.rules.validation import refusal_from
 from evalbook.rules.values import Json, JsonObject, as_text, excerpt
 from evalbook.suites.importing.assertions import NoCounterpart
 from evalbook.suites.importing.promptfoo_prompts import read_prompt
-from evalbook.suites.run_schemas import MOST_VARIANTS, FileModel, RunSchema
+from evalbook.suites.run_schemas import FileModel, RunSchema
 
 Item = TypeVar("Item")
 _CHAT = re.compile(r"openai:(?:chat:(.+)|([^:]+))")
@@ -42,7 +43,7 @@ def run_of(config: JsonObject, folder: Path, note: Callable[[str], None]) -> Jso
     given = config.get("providers") or config.get("targets") or []
     providers = list(each("provider", given, lambda one: [_provider(one, config.get("env"))]))
     models: JsonObject = {}
-    for label, model in providers[: MOST_VARIANTS + 1]:
+    for label, model in providers[: MAX_VARIANTS + 1]:
         name = _unused(label, models)
         if model.get("api_key_env") == _OWN_KEY:
             # One variable for all would send a provider's key to the others.
@@ -53,8 +54,8 @@ def run_of(config: JsonObject, folder: Path, note: Callable[[str], None]) -> Jso
     for (number, (title, messages)), model_name in product(enumerate(prompts, 1), models):
         parts = [title or f"prompt {number}"] * (len(prompts) > 1) + [model_name] * (len(models) > 1)
         variants[_unused(", ".join(parts), variants)] = {"model": model_name, "messages": messages}
-        if len(variants) > MOST_VARIANTS:
-            note(f"Not imported: prompts, providers. Together they make more than {MOST_VARIANTS} variants.")
+        if len(variants) > MAX_VARIANTS:
+            note(f"Not imported: prompts, providers. Together they make more than {MAX_VARIANTS} variants.")
             return {}
     if len(variants) < 2:
         run = {"models": models, "target": next(iter(variants.values()))} if variants else {}

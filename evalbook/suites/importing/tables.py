@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalbook.datasets.publish import example_records
-from evalbook.datasets.rows import example_row
+from evalbook.datasets.rows import example_rows
 from evalbook.files.fields import FieldMap
 from evalbook.files.names import fold, suggested_fields
 from evalbook.files.read import read_table
@@ -42,15 +42,11 @@ class _Survey:
         self.expected = ExpectedValues()
         self.own_checks: Counter[str] = Counter()
         ids: set[str] = set()
-        for number, record in records.rows:
-            try:
-                row = example_row(number, record)
-            except ValueError as error:
-                raise records.refusal(number, str(error)) from None
+        for row, record in example_rows(records):
             self.outputs += row.output_json is not None
             if row.key in ids:
                 if row.repeat is None:
-                    raise records.refusal(number, f"the id {excerpt(row.key)} is used twice", "DUPLICATE_ID")
+                    raise records.refusal(row.number, f"the id {excerpt(row.key)} is used twice", "DUPLICATE_ID")
                 continue
             if row.key:
                 ids.add(row.key)
