@@ -43,13 +43,15 @@ def _is_in_queue_or_log(server, text):
 
 
 def is_anywhere(server, text):
-    return times_in_files(server, text) > 0 or _is_in_queue_or_log(server, text)
+    return times_in_files(server, text) > 0 or is_in_postgresql(server, text) or _is_in_queue_or_log(server, text)
 
 
 def is_kept(server, text):
     """Like `is_anywhere`, without waiting for the shared server's large database to be rewritten."""
     if not is_anywhere(server, text):
         return False
+    if not server.database_url.startswith("sqlite"):
+        return True
     with TemporaryDirectory() as folder, server.app.app_context(), db.engine.connect() as connection:
         connection.exec_driver_sql("VACUUM INTO ?", (f"{folder}/compact.db",))
         return text.encode() in Path(folder, "compact.db").read_bytes() or _is_in_queue_or_log(server, text)
