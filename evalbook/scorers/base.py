@@ -82,7 +82,7 @@ class Scorer:
     version: ClassVar[int]
     # A graded score is a measurement, which `negate` leaves as it is; the others are 1 or 0.
     graded: ClassVar[bool] = False
-    # What an output with no score counts as in a comparison, where the scale has an end.
+    # The score of an output in which the selector finds nothing, where the scale has an end.
     worst_score: ClassVar[float | None] = None
     # The fields of Sample that it looks at, besides `expected`.
     reads: ClassVar[tuple[str, ...]] = ("output",)

@@ -28,6 +28,7 @@ class Rule:
         self.negate: bool = definition.get("negate", False)
         scorer = build_scorer(definition["scorer"], definition.get("config", {}))
         self.scorer = scorer.when_negated() if self.negate else scorer
+        self.worst_score = None if self.negate else self.scorer.worst_score
         self.output = Selector(**definition["output"]) if "output" in definition else None
         self.expected = Selector(**definition["expected"]) if "expected" in definition else None
 
@@ -55,7 +56,7 @@ class Rule:
             selected.output = self.output.select(sample.output)
             if selected.output is None:
                 reason = f"The selector {self.output} finds nothing in {excerpt(sample.output, around=10**9)}."
-                nothing = Score.unreadable(reason, None if self.scorer.graded else 0.0)
+                nothing = Score.unreadable(reason, self.worst_score if self.scorer.graded else 0.0)
                 return nothing._replace(facts=self.scorer.facts_without_output(selected))
         return selected
 
@@ -98,7 +99,7 @@ class Check:
         self.rule = None if definition.get("per_example") else Rule(definition)
         self.runs_in = self.rule.scorer.runs_in if self.rule else "worker"
         self.direction = self.rule.scorer.direction * (-1 if self.rule.negate else 1) if self.rule else 0
-        self.worst_score = self.rule.scorer.worst_score if self.rule and not self.rule.negate else None
+        self.worst_score = self.rule.worst_score if self.rule else None
 
     def applies_to(self, sample: Sample) -> bool:
         if (self.scope == "subject") != (sample.kind == "subject") and not sample.takes_every_check:

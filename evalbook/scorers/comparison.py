@@ -46,7 +46,7 @@ class CheckComparison:
             return
         self.repeated = self.repeated or len(old) + len(new) > 2
         if check.direction:
-            was, now = mean_score(check, old) or 0.0, mean_score(check, new) or 0.0
+            was, now = mean_score(old), mean_score(new)
             self.by_score = self.by_score or (was, now) != (pass_share(old), pass_share(new))
         else:
             was, now = pass_share(old), pass_share(new)

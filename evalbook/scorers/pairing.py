@@ -76,11 +76,8 @@ def pass_share(repeats: Sequence[Result]) -> float:
     return [result.status for result in repeats].count("pass") / len(repeats)
 
 
-def mean_score(check: Check, repeats: Sequence[Result]) -> float | None:
-    """None if a repeat has no score: leaving out an unreadable output would flatter the run."""
-    scores = [check.worst_score if result.score is None else result.score for result in repeats]
-    known = [score for score in scores if score is not None]
-    return fsum(known) / len(known) if len(known) == len(scores) else None
+def mean_score(repeats: Sequence[Result]) -> float:
+    return fsum(result.score or 0.0 for result in repeats) / len(repeats)
 
 
 def change_of(check: Check, before: ExampleEvidence | None, after: ExampleEvidence | None) -> str | None:
@@ -90,8 +87,8 @@ def change_of(check: Check, before: ExampleEvidence | None, after: ExampleEviden
         return "removed" if old else "added" if new else None
     if before.content != after.content:
         return "edited"
-    needs_score = check.direction and check.worst_score is None
-    if any(result.status in UNDECIDED or (needs_score and result.score is None) for result in (*old, *new)):
+    # Leaving out a repeat that has no score would flatter the run.
+    if any(result.status in UNDECIDED or (check.direction and result.score is None) for result in (*old, *new)):
         return "undecided"
     gain = pass_share(new) - pass_share(old)
     return "fixed" if gain > 0 else "broken" if gain < 0 else "same"

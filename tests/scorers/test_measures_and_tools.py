@@ -92,7 +92,7 @@ def test_each_row_gets_its_status(api):
     assert api.statuses(body, "own") == {key: row[3] for key, row in rows.items()}
 
 
-def test_an_output_with_no_selected_part_stays_in_the_corpus(api):
+def test_an_output_with_no_selected_part_stays_in_the_corpus_and_the_mean(api):
     references = ["the cat sat on the mat", "a dog ran in the park"]
     checks = [{"id": name, "scorer": name, "output": {"regex": "A: (.+)"}} for name in ("bleu", "chrf")]
     suite = api.create_suite(dict(zip("ab", references, strict=True)), checks)
@@ -106,6 +106,7 @@ def test_an_output_with_no_selected_part_stays_in_the_corpus(api):
     ]
     assert [check["metrics"]["corpus_score"] for check in body["checks"]] == pytest.approx(scores)
     assert partial["checks"][0]["metrics"]["corpus_score"] is None
+    assert body["checks"][0]["mean_score"] == pytest.approx(partial["checks"][0]["mean_score"] / 2)
 
 
 @pytest.mark.parametrize("config", [{}, {"choices": ["yes", "no"]}])

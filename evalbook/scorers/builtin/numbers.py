@@ -39,15 +39,16 @@ _NOTATION = re.compile(r"[√∛π^≤≥±²³¹⁰-⁹¼-¾⅐-⅞]|\\(?:sqrt|
 _LONGEST_NUMBER = 300
 
 
-def read_number(value: Json, pick: str = "only") -> Fraction:
-    """The exact number in a value. A ValueError completes the sentence "The value …"."""
+def read_number(value: Json, pick: str | None = None) -> Fraction:
+    """The exact number in a value; only an output has a `pick`. A ValueError completes the sentence "The value …"."""
     if type(value) in (int, float):
         return Fraction(repr(value))
     matches = list(_NUMBER.finditer(value)) if isinstance(value, str) else []
     if not matches:
         raise ValueError("holds no number")
-    if pick == "only" and len(matches) > 1:
-        raise ValueError(f"holds {len(matches)} numbers; select the one that is meant")
+    if pick in (None, "only") and len(matches) > 1:
+        advice = "set `pick: last` or `pick: first`, or select" if pick else "select"
+        raise ValueError(f"holds {len(matches)} numbers; {advice} the one that is meant")
     return _exact(matches[-1 if pick == "last" else 0])
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from os.path import commonprefix
 
@@ -11,12 +12,14 @@ from marshmallow import fields
 from evalbook.rules.validation import Whole
 from evalbook.rules.values import Json, as_text, excerpt, json_equal, json_key, parse
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
-from evalbook.scorers.patterns import compile_pattern, valid_pattern
+from evalbook.scorers.patterns import Pattern, compile_pattern
 from evalbook.scorers.settings import Text, Texts, one_of, require_bounds
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _MAYBE_MANY_MARKS = re.compile(r"[^\x00-\u02ff\w]{100,}")
-_NOT_IN_A_WORD = re.compile(r"\W")
+# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces, so a word may end at any of their characters.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_MAYBE_AN_EDGE = re.compile(rf"\W|{_UNSPACED.pattern}")
 
 
 def comparable(value: Json, *, ignore_case: bool = False) -> str:
@@ -41,17 +44,22 @@ def texts_of(output: Json) -> list[str]:
     return [whole, *(parse(string) for string in dict.fromkeys(_JSON_STRING.findall(whole)) if "\\" in string)]
 
 
-def continues_word(character: str) -> bool:
-    return character.isalnum() or character == "_"
+def _runs_on(end: str, neighbour: str) -> bool:
+    """Whether a word goes on from the character at its end into the one beside it."""
+    if not neighbour or _UNSPACED.search(end + neighbour):
+        return False
+    # Marks are the vowels of Indic scripts. This one only makes an emoji of a sign.
+    is_mark = unicodedata.category(neighbour) in ("Mn", "Mc") and neighbour != "\ufe0f"
+    return neighbour.isalnum() or neighbour == "_" or is_mark
 
 
 def has_whole_word(text: str, word: str) -> bool:
     start = text.find(word)
     while start >= 0:
         end = start + len(word)
-        if not continues_word(text[start - 1 : start]) and not continues_word(text[end : end + 1]):
+        if not _runs_on(word[0], text[start - 1 : start]) and not _runs_on(word[-1], text[end : end + 1]):
             return True
-        edge = _NOT_IN_A_WORD.search(text, start)
+        edge = _MAYBE_AN_EDGE.search(text, start)
         start = text.find(word, edge.end()) if edge else -1
     return False
 
@@ -130,13 +138,21 @@ def _listed(items: list[Json]) -> str:
     return ", ".join(excerpt(item) for item in items[:5]) + more
 
 
+def _valid_when_normalised(pattern: str) -> None:
+    compile_pattern(comparable(pattern))
+
+
 @scorer("regex", version=1)
 @dataclass(frozen=True)
 class Regex(Scorer):
     """Passes when a pattern matches somewhere in the output."""
 
-    pattern: str = setting(Text(required=True, validate=valid_pattern), "A pattern in RE2's syntax.")
+    pattern: str = setting(Text(required=True, validate=_valid_when_normalised), "A pattern in RE2's syntax.")
     ignore_case: bool = setting(fields.Boolean(), "Ignore letter case.", default=False)
+
+    @cached_property
+    def _compiled(self) -> Pattern:
+        return compile_pattern(comparable(self.pattern), self.ignore_case)
 
     def score(self, sample: Sample) -> Score:
         if self._match(sample.output) is not None:
@@ -152,8 +168,8 @@ class Regex(Scorer):
         return f"The output contains {excerpt(self._match(sample.output))}"
 
     def _match(self, output: Json) -> str | None:
-        pattern = compile_pattern(self.pattern, self.ignore_case)
-        return next((found for text in texts_of(output) if (found := pattern.first_match(text)) is not None), None)
+        matches = (self._compiled.first_match(comparable(text)) for text in texts_of(output))
+        return next((found for found in matches if found is not None), None)
 
 
 @scorer("length", version=1)
