@@ -52,7 +52,7 @@ class DataFolder(Place):
         with self._app.app_context():
             self._actor = operator_as_actor(ensure_project(name), "the command line")
         self._adapter = InProcessAdapter(self._app, {LOCAL_ACTOR: self._actor})
-        super().__init__(Client(_NO_ADDRESS, adapter=self._adapter), Transport(_NO_ADDRESS, None, self._adapter))
+        super().__init__(Client(_NO_ADDRESS, adapter=self._adapter))
         self._unisolated = unisolated
         self._workshop: Workshop | None = None
         self._runner_thread: Future[None] | None = None

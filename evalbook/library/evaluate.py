@@ -33,6 +33,7 @@ from evalbook.suites.schemas import SuiteSchema
 
 DEFAULT_NAME = "python"
 _MOST_CONCURRENCY = 1_000
+_ROWS_FILE = "evalbook-rows.jsonl"
 _places: dict[object, Place] = {}
 _opening = threading.Lock()
 
@@ -150,5 +151,21 @@ def _baseline(given: object, place: Place, folder: Path) -> int | str | Path | N
 
 
 def _store(data: Any, place: Place, name: str, fields: FieldMap | None, folder: Path) -> Dataset:
-    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else write_rows(data, folder / "data.jsonl")
-    return place.client.upload_dataset(name, {"file": Upload.of(path)}, fields=fields)
+    def upload(path: Path) -> Dataset:
+        return place.client.upload_dataset(name, {"file": Upload.of(path)}, fields=fields)
+
+    if isinstance(data, str | os.PathLike):
+        return upload(Path(data).expanduser())
+    try:
+        dataset = upload(write_rows(data, folder / _ROWS_FILE))
+    except Refusal as refusal:
+        problems = {field: list(map(_about_rows, texts)) for field, texts in refusal.fields.items()}
+        raise Refusal(refusal.code, _about_rows(refusal.message), status=refusal.status, fields=problems) from None
+    dataset["notes"] = list(map(_about_rows, dataset.get("notes", [])))
+    return dataset
+
+
+def _about_rows(message: str) -> str:
+    """The caller gave rows, and knows nothing of the file that they travel in."""
+    worded = message.replace(f"{_ROWS_FILE}, line ", "the data, row ").replace(_ROWS_FILE, "the data")
+    return f"T{worded[1:]}" if message.startswith(_ROWS_FILE) else worded

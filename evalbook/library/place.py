@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, nullcontext
 
 from evalbook.client import Client
 from evalbook.client.shapes import Evaluation
-from evalbook.client.transport import Transport
 from evalbook.library.text import warn
 from evalbook.rules.refusal import Refusal
 
@@ -18,8 +17,8 @@ class Place:
     # A server cannot reach a pull request's own localhost, and must not be given its secrets.
     calls_targets = False
 
-    def __init__(self, client: Client, transport: Transport) -> None:
-        self.client, self._transport = client, transport
+    def __init__(self, client: Client) -> None:
+        self.client = client
         self._may_lack_a_runner = False
 
     def link(self, evaluation: Evaluation) -> str | None:
@@ -31,10 +30,8 @@ class Place:
 
     def revive(self, evaluation_id: int) -> None:
         """Called while an evaluation makes no progress."""
-        if (
-            self._may_lack_a_runner
-            and self._transport.json("GET", f"evaluations/{evaluation_id}/commands")["waits_for_a_runner"]
-        ):
+        commands = f"evaluations/{evaluation_id}/commands"
+        if self._may_lack_a_runner and self.client.request("GET", commands)["waits_for_a_runner"]:
             warn("Waiting for a runner: none is online in this project. The deadline ends the wait.")
             self._may_lack_a_runner = False
 
@@ -78,4 +75,4 @@ def open_place(project: str | None, *, unisolated: bool = False) -> Place:
         raise Refusal("INVALID", "--project is for runs with no server. On a server, the key decides the project.")
     if unisolated:
         raise Refusal("INVALID", "--unisolated is for runs with no server. On a server, its runners execute commands.")
-    return Place(Client(url, key), Transport(url, key, None))
+    return Place(Client(url, key))

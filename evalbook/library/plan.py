@@ -142,21 +142,19 @@ def choose_outputs(plan: Plan, file: Path | None, column: str | None) -> None:
         plan.outputs, plan.variants = plan.outputs or FileSource(), []
         plan.outputs.paths = {"file": file}
     elif plan.variants:
-        if column is not None:
-            raise Refusal("NO_OUTPUTS", "--output-field names a column of a file. Give --outputs FILE too.")
         plan.outputs = None
     if plan.outputs and not plan.outputs.paths:
         raise Refusal("NO_OUTPUTS", "The suite file's `outputs` has no path. Add one, or give --outputs FILE.")
     if column is not None:
         source = plan.outputs or plan.dataset
-        if source is None:
+        if source is None or plan.variants:
             raise Refusal("NO_OUTPUTS", "--output-field names a column of a file. Give --outputs FILE too.")
         source.fields["output"] = column
     for path in plan.paths():
         Upload.of(path)
-    for outputs in plan.output_files() if plan.dataset else ():
-        assert plan.dataset
-        _share_columns(outputs, plan.dataset)
+    if plan.dataset:
+        for outputs in plan.output_files():
+            _share_columns(outputs, plan.dataset)
 
 
 def import_functions(plan: Plan, folder: Path) -> None:

@@ -6,11 +6,11 @@ from functools import cached_property
 from html import escape
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from evalbook.client.shapes import Case
 from evalbook.library.outcome import Outcomes, describe_rate, describe_threshold
+from evalbook.library.saving import save_whole
 from evalbook.library.text import one_line
 from evalbook.rules.verdicts import describe_counts
 
@@ -60,11 +60,11 @@ class Result:
 
     def save_bundle(self, path: os.PathLike[str] | str) -> Path:
         """The zip that `evalbook verify` checks, and that a later run can take as its baseline."""
-        return _save(path, self.client.bundle(self.evaluation["id"]))
+        return save_whole(Path(path).expanduser(), self.client.bundle(self.evaluation["id"]))
 
     def save_public_key(self, path: os.PathLike[str] | str) -> Path:
         """The key that verifies the bundle."""
-        return _save(path, [self.client.public_key()])
+        return save_whole(Path(path).expanduser(), [self.client.public_key()])
 
     @cached_property
     def _tables(self) -> list[Table]:
@@ -113,14 +113,3 @@ class Result:
 
 def _html_row(tag: str, cells: Iterable[str]) -> str:
     return "<tr>" + "".join(f'<{tag} style="text-align: left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-
-
-def _save(given: os.PathLike[str] | str, chunks: Iterable[bytes]) -> Path:
-    """The file is whole, or as it was."""
-    path = Path(given).expanduser()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".evalbook-", dir=path.parent) as folder:
-        with (draft := Path(folder, "part")).open("wb") as file:
-            file.writelines(chunks)
-        draft.replace(path)
-    return path

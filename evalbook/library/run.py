@@ -9,9 +9,9 @@ from evalbook.client import Upload
 from evalbook.client.shapes import Evaluation
 from evalbook.library.bookmark import Bookmark, bookmark_path
 from evalbook.library.outcome import Outcome, Outcomes
+from evalbook.library.pinning import pin_suite
 from evalbook.library.place import Place
 from evalbook.library.plan import Plan, Variant
-from evalbook.library.start import pin_suite
 from evalbook.library.text import warn
 from evalbook.library.wait import ShowProgress, wait_for
 from evalbook.rules.refusal import Refusal, invalid_field
@@ -149,7 +149,7 @@ class Run:
     def _provide_models(self) -> None:
         for name in self._models:
             if name in self._plan.models:
-                from evalbook.library.models import provide_model
+                from evalbook.library.model_connections import provide_model
 
                 self._notes += filter(None, [provide_model(self._place, name, self._plan.models[name])])
 

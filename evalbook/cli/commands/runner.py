@@ -32,7 +32,8 @@ def command(server: str, slots: int | None, **options: Any) -> None:
     import logging
     import signal
 
-    from evalbook.cli.running.runners import RunnerTransport, Workshop
+    from evalbook.cli.running.runners import RunnerTransport
+    from evalbook.library.workshop import Workshop
     from evalbook.rules.refusal import Refusal
 
     token = os.environ.pop("EVALBOOK_RUNNER_TOKEN", "").strip()

@@ -1,20 +1,17 @@
 """The files that a run writes. Each is absent or whole, and never an earlier run's."""
 
 import os
-import secrets
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryFile
 
+from evalbook.library.saving import save_whole
 from evalbook.rules.refusal import Refusal, invalid_field
 
 
 def _is_written_in_place(path: Path) -> bool:
     """Such as /dev/stdout, which must not be removed or replaced."""
     return path.is_symlink() or (path.exists() and not path.is_file())
-
-
-def _draft_of(path: Path) -> Path:
-    return path.with_name(f".evalbook-{secrets.token_hex(8)}.part")
 
 
 def clear_artifacts(artifacts: Mapping[str, Path], inputs: Iterable[Path]) -> None:
@@ -35,9 +32,7 @@ def _clear(path: Path) -> str | None:
         if not _is_written_in_place(path):
             path.unlink(missing_ok=True)
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = _draft_of(path)
-            draft.touch()
-            draft.unlink()
+            TemporaryFile(dir=path.parent).close()
         elif not path.is_fifo():
             path.write_bytes(b"")
     except OSError as error:
@@ -49,11 +44,5 @@ def write_artifact(path: Path, chunks: Iterable[bytes]) -> None:
     if _is_written_in_place(path):
         with path.open("ab") as file:
             file.writelines(chunks)
-        return
-    draft = _draft_of(path)
-    try:
-        with draft.open("wb") as file:
-            file.writelines(chunks)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    else:
+        save_whole(path, chunks)

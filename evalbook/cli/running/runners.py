@@ -1,4 +1,4 @@
-"""What `evalbook runner` is made of."""
+"""How `evalbook runner` reaches its server."""
 
 from typing import Any
 
@@ -6,9 +6,6 @@ from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
 from evalbook.client.transport import Transport
-from evalbook.library.workshop import Workshop
-
-__all__ = ["RunnerTransport", "Workshop"]
 
 
 class _Impatient(HTTPAdapter):
