@@ -40,9 +40,9 @@ def _store(trial: Trial, api: Api) -> Stored:
     )
     with trial.timing("import the dataset", streams=True):
         dataset = api.import_dataset(("examples.csv", "id,input,expected,topic\n" + "\n".join(rows)))
-    body = experiment_body(api.create_suite(dataset=dataset, checks=_CHECKS), {name: {"outputs": []} for name in "AB"})
+    body = experiment_body(api.create_suite(dataset=dataset, checks=_CHECKS), {name: {"more": True} for name in "AB"})
     with trial.timing("two variants, upload to conclusion"):
-        experiment = api.post("experiments/open", body)
+        experiment = api.post("experiments", body)
         for variant, wrong in zip(experiment["variants"], (set(drawn[:-_FEW]), set(drawn[_FEW:])), strict=True):
             outputs = "id,output\n" + "\n".join(f"q{n},It is {2 * n + (n in wrong)}. Status: resolved" for n in numbers)
             api.upload(f"evaluations/{variant['evaluation_id']}/outputs", ("run.csv", outputs)).raise_for_status()

@@ -146,13 +146,6 @@ class Client:
         body = _pinned(suite, options) | {"name": name, "variants": list(variants)}
         return cast(Experiment, self._call("POST", "experiments", body))
 
-    def open_experiment(
-        self, name: str, suite: SuiteName, variants: Sequence[JsonObject], **options: Json
-    ) -> Experiment:
-        """As `start_experiment`, but a variant with `outputs: []` waits for `submit_outputs`."""
-        body = _pinned(suite, options) | {"name": name, "variants": list(variants)}
-        return cast(Experiment, self._call("POST", "experiments/open", body))
-
     def experiment(self, experiment_id: int) -> Experiment:
         return cast(Experiment, self._call("GET", f"experiments/{experiment_id}"))
 

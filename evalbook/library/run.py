@@ -157,7 +157,7 @@ class Run:
         """How the API is told where a variant's outputs come from."""
         variant, client = self._variants[number], self._client
         if variant.target is None or self._own_targets[number]:
-            return {"execution_mode": "existing_outputs", "outputs": []}
+            return {"execution_mode": "existing_outputs", "more": True}
         if "model" in variant.target:
             return {"execution_mode": "managed_prompt"} | variant.target
         from evalbook.library.environment import with_environment
@@ -179,7 +179,7 @@ class Run:
             variants = [
                 {"name": one.name} | shared | source for one, source in zip(self._variants, sources, strict=True)
             ]
-            experiment = client.open_experiment(
+            experiment = client.start_experiment(
                 label or self._plan.suite_name, self._suite, variants, execution_mode=modes.pop(), **options
             )
             bookmark.experiment_id = experiment["id"]
@@ -187,8 +187,6 @@ class Run:
             return
         file = first.outputs.uploads()["file"] if first.outputs else None
         options |= first.outputs.options() if first.outputs else sources[0] if first.target or first.function else {}
-        if options.pop("outputs", None) is not None:
-            options["more"] = True
         bookmark.evaluation_ids = [client.start_evaluation(self._suite, file, **options)["id"]]
 
     def _work(self, show: ShowProgress) -> None:
