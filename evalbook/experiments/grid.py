@@ -1,21 +1,19 @@
 """A page of examples with every variant's output side by side."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from sqlalchemy import and_, select
 
 from evalbook.evaluations.models import Case, CaseResult, Evaluation
 from evalbook.evaluations.read import LoadedCase, load_cases
-from evalbook.platform.bulk import fetch_rows, stream_rows
+from evalbook.platform.bulk import fetch_rows
 from evalbook.platform.paging import Page
-from evalbook.reports.comparison import page_changes
+from evalbook.reports.comparison import page_changes, page_own_changes
 from evalbook.reports.sides import ChangedExample
 from evalbook.rules.comparisons import BY_PREFERENCE
-from evalbook.rules.evidence import Result
 from evalbook.rules.values import JsonObject
-from evalbook.scorers.pairing import preference_of
 
 PAGE_EXAMPLES = 25
 
@@ -40,10 +38,8 @@ def page_grid(
 ) -> Page[GridRow]:
     """The examples with this change between the first of `shown` and `run`."""
     check_id = comparison["check"]
-    if comparison["method"] == BY_PREFERENCE and change != "removed":
-        wanted = (one for one in _preferences(run, check_id, after or 0) if change in (None, one.change))
-        found = list(islice(wanted, PAGE_EXAMPLES + 1))
-        page = Page(found[:PAGE_EXAMPLES], found[-2].case_ids[-1] if len(found) > PAGE_EXAMPLES else None)
+    if comparison["method"] == BY_PREFERENCE:
+        page = page_own_changes(run, check_id, change, after=after, limit=PAGE_EXAMPLES)
     else:
         page = page_changes(shown[0], run, check_id, change, after=after, limit=PAGE_EXAMPLES)
     cells = {side.id: _cells(side, check_id, page.items) for side in shown}
@@ -52,17 +48,6 @@ def page_grid(
         for one in page.items
     ]
     return Page(rows, page.next)
-
-
-def _preferences(run: Evaluation, check_id: str, after: int) -> Iterator[ChangedExample]:
-    check = next(check for check in run.suite_version.checks if check.id == check_id)
-    query = select(Case.id, Case.kind, Case.key, CaseResult.status, CaseResult.score).join(CaseResult)
-    query = query.where(Case.evaluation_id == run.id, Case.id > after, CaseResult.check_id == check_id)
-    rows = (row for page in stream_rows(query, Case.id) for row in page)
-    for (kind, key), group in groupby(rows, key=lambda row: row[1:3]):
-        repeats = list(group)
-        change = preference_of(check, [Result(row[3], row[4], "reported") for row in repeats])
-        yield ChangedExample(kind, key, change, [], [row[0] for row in repeats])
 
 
 def _cells(side: Evaluation, check_id: str, examples: Sequence[ChangedExample]) -> dict[tuple[str, str], Cell]:

@@ -56,7 +56,7 @@ def page_changes(
 
 
 def page_own_changes(
-    run: Evaluation, check: str, change: str, *, after: int | None = None, limit: int = 50
+    run: Evaluation, check: str, change: str | None, *, after: int | None = None, limit: int = 50
 ) -> Page[ChangedExample]:
     """The examples of `run` with this change since the baseline of its report."""
     if not (report_of(run).body.get("baseline") and (sides := own_sides(run))):
