@@ -85,7 +85,7 @@ if __name__ == "__main__":
     disk = Path(sys.argv[1]) / "data"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk], check=True)
-    server = Server(disk.parent, "--allow-host", "127.0.0.1", TMPDIR=disk, EVALBOOK_LEASE_SECONDS=2)
+    server = Server(disk.parent, "--allow-host", "127.0.0.1", database="sqlite", TMPDIR=disk, EVALBOOK_LEASE_SECONDS=2)
     try:
         scenario(server)
     finally:

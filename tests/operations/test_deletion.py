@@ -27,8 +27,7 @@ OF_THE_INSTALLATION = {
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_deleting_a_project_leaves_nothing_of_it_and_all_of_its_neighbour(start_server, request, database):
-    url = request.getfixturevalue("postgresql").new_database() if database == "postgresql" else None
-    server = start_server("--allow-host", "127.0.0.1", database_url=url)
+    server = start_server("--allow-host", "127.0.0.1", database=database)
     kept = Api(server, server.new_project())
     kept_gate, site = fill_project(kept, "kept words"), Site(server, kept.actor)
     with server.app.app_context():

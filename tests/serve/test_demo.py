@@ -11,7 +11,8 @@ STORY = [("prompt v1", "fail"), ("prompt v2", "fail"), ("prompt v3", "pass"), ("
 
 
 def key_for(server, evalbook, project):
-    made = evalbook("admin", "create-key", "--project", project, EVALBOOK_DATA_DIR=server.data_dir)
+    its_own = {"EVALBOOK_DATA_DIR": server.data_dir, "EVALBOOK_DATABASE_URL": server.database_url}
+    made = evalbook("admin", "create-key", "--project", project, **its_own)
     return {"Authorization": f"Bearer {json.loads(made.stdout)['key']}"}
 
 
