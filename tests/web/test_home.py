@@ -20,7 +20,7 @@ def test_an_empty_project_shows_the_steps_with_buttons_for_members(api, site):
     assert "Create a suite" not in site.as_role("viewer").text("")
 
 
-def test_the_empty_gates_page_ticks_off_what_a_gate_needs(api, site):
+def test_the_empty_gates_page_ticks_off_what_a_gate_needs(api, site, link_codebook):  # noqa: F811
     api.post("repositories", {"full_name": "acme/api", "clone_url": "https://git.example.com/acme/api.git"})
     api.create_suite({"a": "1"}, modes=["release_gate"], name="My gate")
 
@@ -29,6 +29,13 @@ def test_the_empty_gates_page_ticks_off_what_a_gate_needs(api, site):
     assert re.findall(r"<h2>(\d)\.[^<]*<span", page) == ["1", "3"]
     assert re.findall(r'button primary" href="[^"]+">([^<]+)', page) == ["Register a runner"]
     assert "--suite 'My gate' --repository acme/api" in page
+
+    link_codebook(api)
+    token = api.post("runners", {"name": "Sandbox"})["token"]
+    api.request(
+        "POST", "runner/exchange", json={"isolation": "container"}, headers={"Authorization": f"Bearer {token}"}
+    )
+    assert re.findall(r"<h2>(\d)\.[^<]*<span", site.text("gates")) == ["1", "2", "3", "4"]
 
 
 def test_only_a_suites_latest_report_asks_for_attention(api, site):
