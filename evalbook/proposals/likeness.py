@@ -3,8 +3,9 @@
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 Words = frozenset[str]
@@ -56,17 +57,18 @@ def _link(texts: Sequence[Words], least_likeness: float) -> list[int]:
     # The commonest texts, and an even spread of the others.
     spread = np.linspace(min(half, len(texts) - 1), len(texts) - 1, half, dtype=int)
     linked = np.union1d(np.arange(min(half, len(texts))), spread)
-    sample = [texts[place] for place in linked]
-    distances = (1 - _cosines(sample, sample)[np.triu_indices(len(sample), 1)]).round(9).clip(0)
-    members = _average_linkage(distances, 1 - least_likeness)
-    groups = np.zeros(len(texts), dtype=int)
-    for start in range(0, len(texts), _MOST_LINKED):
-        cosines = _cosines(sample, texts[start : start + _MOST_LINKED])
-        likeness = np.array([cosines[own].mean(axis=0) for own in members]).round(9)
-        groups[start : start + _MOST_LINKED] = (likeness.argmax(axis=0) + 1) * (likeness.max(axis=0) >= least_likeness)
-    for group, own in enumerate(members, 1):
-        groups[linked[own]] = group
-    return [int(group) for group in groups]
+    cosines_with = _comparer([texts[place] for place in linked], texts)
+    cosines = np.concatenate([cosines_with(texts[place])[at + 1 :] for at, place in enumerate(linked)])
+    labels = np.zeros(len(linked), dtype=int)
+    for label, members in enumerate(_average_linkage((1 - cosines).round(9).clip(0), 1 - least_likeness)):
+        labels[members] = label
+    sizes, known = np.bincount(labels), dict(zip(linked.tolist(), (labels + 1).tolist(), strict=True))
+
+    def nearest(text: Words) -> int:
+        likeness = (np.bincount(labels, cosines_with(text)) / sizes).round(9)
+        return int(best) + 1 if likeness[best := likeness.argmax()] >= least_likeness else 0
+
+    return [known.get(place) or nearest(text) for place, text in enumerate(texts)]
 
 
 def _average_linkage(distances: Any, furthest: float) -> list[list[int]]:
@@ -79,26 +81,24 @@ def _average_linkage(distances: Any, furthest: float) -> list[list[int]]:
     return sorted(groups.values(), key=min)
 
 
-def _cosines(rows: Sequence[Words], columns: Sequence[Words]) -> Any:
+def _comparer(sample: Sequence[Words], texts: Sequence[Words]) -> Callable[[Words], Any]:
+    """Gives the cosines of one of `texts` with the others in the sample."""
     import numpy as np
 
-    shared, in_columns = np.zeros((len(rows), len(columns)), dtype=np.int32), _places_of_words(columns)
-    for word, in_rows in _places_of_words(rows).items():
-        if word in in_columns:
-            shared[np.ix_(in_rows, in_columns[word])] += 1
-    return shared / np.sqrt(np.outer([len(text) for text in rows], [len(text) for text in columns]))
+    uses = Counter(chain.from_iterable(texts))
+    shared = {word: row for row, word in enumerate({word for text in sample for word in text if uses[word] > 1})}
 
+    def rows_of(text: Words) -> list[int]:
+        return [shared[word] for word in text if word in shared]
 
-def _places_of_words(texts: Sequence[Words]) -> dict[str, list[int]]:
-    places: defaultdict[str, list[int]] = defaultdict(list)
-    for place, text in enumerate(texts):
-        for word in text:
-            places[word].append(place)
-    return places
+    holds, lengths = np.zeros((len(shared), len(sample)), dtype=np.uint8), np.array([len(text) for text in sample])
+    for column, text in enumerate(sample):
+        holds[rows_of(text), column] = 1
+    return lambda text: holds[rows_of(text)].sum(axis=0, dtype=np.uint16) / np.sqrt(lengths * len(text))
 
 
 def most_typical_first(texts: Sequence[Words]) -> list[int]:
     """The texts' places, by how much each has in common with the others."""
-    uses = Counter(word for text in texts for word in text)
+    uses = Counter(chain.from_iterable(texts))
     shared = {text: sum(uses[word] for word in text) / (len(text) or 1) ** 0.5 for text in set(texts)}
     return sorted(range(len(texts)), key=lambda place: -shared[texts[place]])
