@@ -19,7 +19,7 @@ from evalbook.rules.times import now
 
 log = logging.getLogger(__name__)
 MOST_INTERRUPTIONS = 5
-_RENEWALS_PER_LEASE = 4
+_RENEWALS_PER_LEASE, _RETRY_SECONDS = 4, 0.3
 
 
 class LeaseLost(Exception):
@@ -83,7 +83,9 @@ def hold_lease(evaluation_id: int, taken: int | None = None) -> Iterator[int]:
 def _keep(context: AppContext, lease_id: int, released: threading.Event, left: threading.Event) -> None:
     """Renew the lease. If its job left without being able to give it back, give it back as soon as that works."""
     with context:
-        while not released.wait(current_settings().lease_seconds / _RENEWALS_PER_LEASE):
+        pause = usual = current_settings().lease_seconds / _RENEWALS_PER_LEASE
+        while not released.wait(pause):
+            pause = usual
             try:
                 with fenced(lease_id):
                     pass
@@ -96,6 +98,8 @@ def _keep(context: AppContext, lease_id: int, released: threading.Event, left: t
                 log_failure(log, f"Lease {lease_id} could not be renewed", error)
                 if not is_outage(error):
                     return
+                # The outage may end just before the lease does.
+                pause = min(usual, _RETRY_SECONDS)
 
 
 def release_lease(lease_id: int, *, interrupted: bool, only_if_expired: bool = False) -> None:

@@ -59,6 +59,7 @@ def scenario(server):
     response = spans.post_otlp(api, json=delivery)
     assert (response.status_code, "disk is full" in response.json()["message"]) == (503, True), response.text
     assert "evalbook_problems 1.0" in api.request("GET", "metrics").text
+    wait_for(lambda: "The sweep of" in server.log(), "the leases to run out")
     # Room for small writes, such as taking a lease, but not for results.
     with filler.open("ab") as file:
         file.truncate(file.tell() - 100_000)
@@ -85,7 +86,7 @@ if __name__ == "__main__":
     disk = Path(sys.argv[1]) / "data"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk], check=True)
-    server = Server(disk.parent, "--allow-host", "127.0.0.1", database="sqlite", TMPDIR=disk, EVALBOOK_LEASE_SECONDS=2)
+    server = Server(disk.parent, "--allow-host", "127.0.0.1", database="sqlite", TMPDIR=disk, EVALBOOK_LEASE_SECONDS=5)
     try:
         scenario(server)
     finally:
