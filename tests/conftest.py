@@ -30,6 +30,7 @@ _HARMLESS_IN_CONSOLE = re.compile("status of 4|^htmx:(afterRequest|sendAbort),")
 _QUIET_CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",
     "--disable-sync",
     "--disable-quic",
 ]
