@@ -1,12 +1,4 @@
-"""The route at which a peer tells of events, dispatched by their `type`.
-
-To take another type, add a module to this package (all are imported at start) that holds:
-
-    @peer_event("improvement.updated", body=ImprovementUpdated)
-    def improvement_updated(peer: Peer, event: JsonObject) -> bool: ...
-
-`body` is a PeerSchema for the whole message. The function returns whether the event was new.
-"""
+"""The routes at which a peer tells of events, and asks what they add up to."""
 
 from collections.abc import Callable
 
@@ -15,13 +7,17 @@ from marshmallow import INCLUDE, fields
 from evalbook.api.peer_routing import peer_route
 from evalbook.peers.authenticate import Peer
 from evalbook.peers.outcomes import FactoryChoice, OutcomeObserved, describe_factory, take_outcome
+from evalbook.peers.proposals import ImprovementUpdated, take_update
 from evalbook.peers.schemas import PeerSchema
 from evalbook.rules.refusal import invalid_field, suggest
 from evalbook.rules.validation import load
 from evalbook.rules.values import JsonObject
 
-Taker = Callable[[Peer, JsonObject], bool]
-_TYPES: dict[str, tuple[type[PeerSchema], Taker]] = {"outcome.observed": (OutcomeObserved, take_outcome)}
+# For each type: the whole message's schema, and a function that returns whether the event was new.
+_TYPES: dict[str, tuple[type[PeerSchema], Callable[[Peer, JsonObject], bool]]] = {
+    "outcome.observed": (OutcomeObserved, take_outcome),
+    "improvement.updated": (ImprovementUpdated, take_update),
+}
 
 
 class _AnyEvent(PeerSchema):
@@ -29,14 +25,6 @@ class _AnyEvent(PeerSchema):
         unknown = INCLUDE
 
     type = fields.String(required=True)
-
-
-def peer_event(name: str, *, body: type[PeerSchema]) -> Callable[[Taker], Taker]:
-    def register(take: Taker) -> Taker:
-        _TYPES[name] = body, take
-        return take
-
-    return register
 
 
 @peer_route("events", body=_AnyEvent)

@@ -3,7 +3,6 @@ from marshmallow import Schema, fields
 
 from evalbook.accounts.access import Actor
 from evalbook.api.evaluations import EvaluationAnswer
-from evalbook.api.peer_events import peer_event
 from evalbook.api.routing import PageQuery, idempotency_key, request_digest, route
 from evalbook.api.shapes import Time
 from evalbook.evaluations.models import Evaluation
@@ -20,7 +19,6 @@ from evalbook.rules.validation import Name, StrictSchema
 from evalbook.rules.values import JsonObject
 
 _PROPOSAL = "/proposals/<id:proposal_id>"
-peer_event("improvement.updated", body=over_links.ImprovementUpdated)(over_links.improvement_updated)
 
 
 class ProposalUpdateAnswer(Schema):

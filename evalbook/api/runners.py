@@ -1,4 +1,3 @@
-from flask import request
 from marshmallow import Schema, fields
 
 from evalbook.accounts.access import Actor
@@ -7,6 +6,7 @@ from evalbook.api.routing import PageQuery, json_body, route
 from evalbook.api.shapes import Time
 from evalbook.evaluations.read import get_evaluation
 from evalbook.platform.paging import Page, page_of
+from evalbook.platform.serving import bearer_token
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.validation import load
 from evalbook.rules.values import JsonObject
@@ -69,7 +69,7 @@ def exchange_work() -> JsonObject:
 
     Only `evalbook runner` calls this, with a runner's token as the bearer token.
     """
-    token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    token = bearer_token()
     if token.startswith("ebk_"):
         key_as_actor(token)
         raise Refusal("FORBIDDEN", "This is an API key. A runner needs a runner's token, from Settings.", status=403)

@@ -13,7 +13,7 @@ _SUITE, _RULE = "Live replies", "Support replies"
 
 def add(actor: Actor) -> None:
     rule = db.session.scalar(actor.select(OnlineRule).filter_by(name=_RULE))
-    # An upgraded demo's suite may have been renamed since.
+    # The suite may have been renamed since an interruption.
     if not rule and (suite := db.session.scalar(actor.select(Suite).filter_by(name=_SUITE))):
         given = load(RuleSchema(), {"name": _RULE, "suite": {"id": suite.id, "version": 1}})
         rule = create_rule(actor, given, new_secret=str).rule

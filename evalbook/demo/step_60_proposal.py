@@ -4,19 +4,12 @@ No CodeBook is listening, so this plays its half through the verbs that its mess
 sent in the transaction that revokes the link, so no delivery is ever due.
 """
 
-import time
-from dataclasses import replace
 from datetime import timedelta
 
 from evalbook.accounts.access import Actor
-from evalbook.datasets.publish import example_records, publish_dataset
-from evalbook.demo import DEMO_FILES
+from evalbook.demo.step_10_support_assistant import add_suite, evaluate_once
 from evalbook.evaluations.admission import Admission, Origin
-from evalbook.evaluations.admit import admit_evaluation
-from evalbook.evaluations.batches import batch_from_table
-from evalbook.evaluations.models import UNFINISHED, Evaluation
-from evalbook.files.read import read_table
-from evalbook.files.table import Source
+from evalbook.evaluations.models import Evaluation
 from evalbook.impact.record import record_outcomes
 from evalbook.peers.links import create_link, revoke_link
 from evalbook.peers.models import PeerLink
@@ -28,12 +21,9 @@ from evalbook.proposals.models import Proposal
 from evalbook.proposals.progress import record_update
 from evalbook.rules.times import now
 from evalbook.rules.values import JsonObject
-from evalbook.suites.file import read_suite_file
-from evalbook.suites.models import Suite, SuiteVersion
-from evalbook.suites.publish import create_suite
-from evalbook.suites.read import get_suite_version
+from evalbook.suites.models import SuiteVersion
 
-_SUITE_FILE, _ROWS = "orders.yaml", DEMO_FILES / "orders.csv"
+_ROWS = "orders.csv"
 _WORKSPACE: JsonObject = {"app": "codebook", "workspace_id": "demo", "organization_id": 12}
 _FAILING_CARD, _FIXING_CARD = 871, 880
 _EDITS = {
@@ -51,8 +41,8 @@ def add(actor: Actor) -> None:
     link = link or create_link(actor, base_url="https://codebook.invalid/api", **_WORKSPACE)[0]
     if link.revoked_at:
         return
-    version = _add_suite(actor)
-    _evaluate(actor, Admission(version=version, label="main"), "main")
+    version = add_suite(actor, "orders.yaml", "Orders", "Generated, for a made-up shop.")
+    evaluate_once(actor, Admission(version=version, label="main"), _ROWS, {"output": "main"})
     failing = _gate(actor, version, link, _FAILING_CARD, "vouchers")
     proposal = db.session.scalar(actor.select(Proposal).filter_by(evaluation_id=failing.id, created_by=actor.name))
     if proposal is None:
@@ -80,16 +70,6 @@ def add(actor: Actor) -> None:
         revoke_link(actor, link.id)
 
 
-def _add_suite(actor: Actor) -> SuiteVersion:
-    definition = read_suite_file((DEMO_FILES / _SUITE_FILE).read_bytes(), _SUITE_FILE)
-    if suite := db.session.scalar(actor.select(Suite).filter_by(name=definition["name"])):
-        return get_suite_version(actor, suite.id, 1)
-    with _ROWS.open("rb") as file:
-        records = example_records(read_table(Source(_ROWS.name, file)), definition["dataset"]["field_map"])
-        dataset = publish_dataset(actor, "Orders", records, note="Generated, for a made-up shop.")
-    return create_suite(actor, definition | {"dataset": {"id": dataset.dataset_id, "version": dataset.number}})
-
-
 def _gate(actor: Actor, version: SuiteVersion, link: PeerLink, card: int, column: str) -> Evaluation:
     admission = Admission(
         version=version,
@@ -99,15 +79,4 @@ def _gate(actor: Actor, version: SuiteVersion, link: PeerLink, card: int, column
         origin=Origin(link.origin_key, link.organization_id, {"app": link.app, "workspace_id": link.workspace_id}),
         context={"factory_id": 3, "workflow_id": 9},
     )
-    return _evaluate(actor, admission, column)
-
-
-def _evaluate(actor: Actor, admission: Admission, column: str) -> Evaluation:
-    with _ROWS.open("rb") as file:
-        outputs = batch_from_table(read_table(Source(_ROWS.name, file)), {"output": column})
-    once = replace(admission, outputs=outputs, idempotency_key=f"demo: orders {column}", request_digest=column)
-    evaluation = admit_evaluation(actor, once)
-    while evaluation.status in UNFINISHED:
-        time.sleep(0.05)
-        db.session.refresh(evaluation)
-    return evaluation
+    return evaluate_once(actor, admission, _ROWS, {"output": column})

@@ -44,8 +44,8 @@ def select_links(actor: Actor) -> Select[PeerLink]:
     return actor.select(PeerLink)
 
 
-def has_live_link(actor: Actor) -> bool:
-    return db.session.scalar(actor.select(PeerLink).filter_by(revoked_at=None).limit(1)) is not None
+def live_links(actor: Actor) -> list[PeerLink]:
+    return list(db.session.scalars(actor.select(PeerLink).filter_by(revoked_at=None).order_by(PeerLink.id)))
 
 
 def rotate_secret(actor: Actor, link_id: int, *, overlap_hours: int) -> LinkWithSecret:

@@ -13,6 +13,7 @@ from evalbook.impact.schemas import ForeignId
 from evalbook.impact.window import window_of
 from evalbook.peers.authenticate import Peer
 from evalbook.peers.deliveries import send_over_link
+from evalbook.peers.links import live_links
 from evalbook.peers.models import PeerLink
 from evalbook.peers.schemas import PeerSchema
 from evalbook.platform.database import db, lock, transaction
@@ -42,10 +43,6 @@ class ImprovementUpdated(PeerSchema):
 
 class _Card(PeerSchema):
     card_id = ForeignId(required=True)
-
-
-def live_links(actor: Actor) -> list[PeerLink]:
-    return list(db.session.scalars(actor.select(PeerLink).filter_by(revoked_at=None).order_by(PeerLink.id)))
 
 
 def delivery_of(proposal: Proposal) -> Message | None:
@@ -126,7 +123,7 @@ def record_card(proposal: Proposal, card_id: Json) -> None:
             proposal.card_id, proposal.answered_at = card_id, now()
 
 
-def improvement_updated(peer: Peer, event: JsonObject) -> bool:
+def take_update(peer: Peer, event: JsonObject) -> bool:
     """Whether it is new. `event` is a loaded ImprovementUpdated. Only the link that it was sent to knows a proposal."""
     said = dict(event["improvement"])
     proposal = peer.actor.get(Proposal, said.pop("proposal_id"))

@@ -1,0 +1,1 @@
+"""Clusters of failures, and the proposals that are drafted from them."""

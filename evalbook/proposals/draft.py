@@ -14,7 +14,7 @@ from evalbook.proposals.reproduce import reproduction_command
 from evalbook.proposals.schemas import MOST_TITLE_CHARACTERS
 from evalbook.proposals.symptoms import HYPOTHESES
 from evalbook.reports.models import Report
-from evalbook.review.dropped import latest_drops
+from evalbook.review.summary import latest_drops
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now, rfc3339
 from evalbook.rules.values import JsonObject, excerpt, visible
@@ -58,6 +58,7 @@ def draft_proposal(actor: Actor, *, scope: str, scope_id: int, key: str, site_ur
         "example_ids": [one.key for one in cluster.examples[:MOST_EXAMPLES]],
     }
     reports = select(Report.id).where(Report.evaluation_id.in_(evaluation_ids)).order_by(Report.id)
+    subject = evaluation.subject if evaluation else {"kind": "online_rule", "resource_id": f"rule:{scope_id}"}
     with transaction():
         return add(
             Proposal(
@@ -66,9 +67,7 @@ def draft_proposal(actor: Actor, *, scope: str, scope_id: int, key: str, site_ur
                 evaluation_id=evaluation.id if evaluation else None,
                 cluster=described,
                 report_ids=list(db.session.scalars(reports)),
-                subject=evaluation.subject
-                if evaluation
-                else {"kind": "online_rule", "resource_id": f"rule:{scope_id}"},
+                subject=subject,
                 terms=terms,
                 created_by=actor.name,
             )
@@ -127,7 +126,7 @@ def edit_proposal(actor: Actor, proposal_id: int, changes: JsonObject) -> Propos
     if "deadline" in changes:
         changes = changes | {"deadline": rfc3339(changes["deadline"])}
     with transaction():
-        proposal = locked_draft(actor, proposal_id)
+        proposal = _locked_draft(actor, proposal_id)
         proposal.terms = proposal.terms | changes
     return proposal
 
@@ -135,10 +134,10 @@ def edit_proposal(actor: Actor, proposal_id: int, changes: JsonObject) -> Propos
 def discard_proposal(actor: Actor, proposal_id: int) -> None:
     actor.require("admin", "discard a proposal")
     with transaction():
-        db.session.delete(locked_draft(actor, proposal_id))
+        db.session.delete(_locked_draft(actor, proposal_id))
 
 
-def locked_draft(actor: Actor, proposal_id: int) -> Proposal:
+def _locked_draft(actor: Actor, proposal_id: int) -> Proposal:
     proposal = actor.get(Proposal, proposal_id)
     lock(proposal)
     if proposal.sent_at:

@@ -117,14 +117,11 @@ def _broken(before: Evaluation, later: Evaluation) -> tuple[int, list[BrokenCase
 
 def _caveats(before: Evaluation, later: Evaluation, check: str) -> list[str]:
     old, new = fingerprints_of(before), fingerprints_of(later)
-    datasets = (side.suite_version.dataset_version for side in (before, later))
+    datasets = {(one := side.suite_version.dataset_version) and one.digest for side in (before, later)}
     found = {
         "The check has changed since, so it may pass what it once failed.": old.get(check) != new.get(check),
         "The suite has lost a check since, so what that check would catch is not seen.": old.keys() - new.keys(),
-        "The dataset has changed since, so an example may not be the same.": len(
-            {one and one.digest for one in datasets}
-        )
-        > 1,
+        "The dataset has changed since, so an example may not be the same.": len(datasets) > 1,
         "It has fewer repeats, so a failure that comes and goes may not show.": later.repeats < before.repeats,
     }
     return [caveat for caveat, applies in found.items() if applies]

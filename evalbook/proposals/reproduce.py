@@ -61,9 +61,8 @@ def reproduce_evaluation(
     is_gate = original.mode == "release_gate"
     if is_gate:
         # Another subject is another gate, and without the card it is no evidence about that card.
-        subject = {name: value for name, value in subject.items() if name != "resource_id"} | {
-            "reproduces": original.id
-        }
+        subject = subject | {"reproduces": original.id}
+        subject.pop("resource_id", None)
     admission = replace(
         same_admission(original),
         mode="offline" if is_gate and "offline" in original.suite_version.modes else original.mode,

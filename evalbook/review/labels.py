@@ -31,17 +31,7 @@ _WORDS = {
     **dict.fromkeys(("pass", "passed", "true", "yes", "y", "1", "1.0"), "pass"),
     **dict.fromkeys(("fail", "failed", "false", "no", "n", "0", "0.0"), "fail"),
 }
-_COLUMNS = (
-    "project_id",
-    "scope",
-    "check_id",
-    *ITEM_COLUMNS,
-    "label",
-    "note_json",
-    "source",
-    "labelled_by",
-    "labelled_ns",
-)
+_GIVEN_COLUMNS = ("label", "note_json", "source", "labelled_by", "labelled_ns")
 _EXPORTED = ("repeat", "check", "label", "note", "result", "source", "labelled_by", "labelled_at")
 
 
@@ -87,17 +77,11 @@ def _store(actor: Actor, scope: Scope, check_id: str, labelled: Sequence[tuple[A
             expired = expired_among(actor.project_id, [item.trace_id for item, given in chunk if given.note])
             changed_rows(delete(Label).filter_by(**identity).where(Label.item_id.in_([item[0] for item, _ in chunk])))
             signed = (source, actor.name, time.time_ns())
-            rows = [
-                (
-                    *identity.values(),
-                    *item,
-                    given.label,
-                    None if item.trace_id in expired else encode_optional(given.note),
-                    *signed,
-                )
-                for item, given in chunk
-            ]
-            insert_rows(Label, _COLUMNS, rows)
+            rows = []
+            for item, given in chunk:
+                note = None if item.trace_id in expired else encode_optional(given.note)
+                rows.append((*identity.values(), *item, given.label, note, *signed))
+            insert_rows(Label, (*identity, *ITEM_COLUMNS, *_GIVEN_COLUMNS), rows)
 
 
 def records_from_request(labels: list[Json]) -> Records:

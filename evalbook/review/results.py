@@ -2,9 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Select, case, select, update
 
@@ -15,10 +15,10 @@ from evalbook.platform.paging import Page
 from evalbook.review.models import Label, OnlineResult, OnlineRule
 from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import Json, decode, encode
-from evalbook.traces.models import SpanRow, Trace, as_nanoseconds, as_time
+from evalbook.traces.listing import _listed
+from evalbook.traces.models import Trace, as_nanoseconds, as_time
 from evalbook.traces.policy import policy_of
-from evalbook.traces.read import SPAN_COLUMNS, span_view
-from evalbook.traces.release import ERASED, sample_of_trace
+from evalbook.traces.release import ERASED
 from evalbook.traces.views import SpanView
 
 _BEING_CLEANED = "This reason is withheld while a stricter capture policy is applied to stored traces."
@@ -41,14 +41,6 @@ class TraceResult(NamedTuple):
     assurance: str
     reason: str | None
     detail: Json
-
-
-class Failure(NamedTuple):
-    check: str
-    reason: str | None
-    input: Json
-    trace_id: str
-    started_at: datetime
 
 
 def _select(*conditions: ColumnElement[bool]) -> Select[OnlineResult, Trace]:
@@ -89,23 +81,9 @@ def page_results(
 
 def heads_of(project_id: int, results: Sequence[TraceResult]) -> dict[str, SpanView]:
     """By trace id, the span that says what was asked and answered."""
-    is_head = (SpanRow.trace_row_id == Trace.id) & (SpanRow.span_id == Trace.head_span_id)
-    query = select(Trace, *SPAN_COLUMNS).join_from(Trace, SpanRow, is_head).where(Trace.project_id == project_id)
-    rows = db.session.execute(query.where(Trace.trace_id.in_({result.trace_id for result in results})))
-    policy, now_ns = policy_of(project_id), time.time_ns()
-    return {trace.trace_id: span_view(span, policy, expired=policy.has_expired(trace, now_ns)) for trace, *span in rows}
-
-
-def stream_failures(rule: OnlineRule, **wanted: Any) -> Iterator[Failure]:
-    """A page at a time, by `check`, `since` and `until` if given. An input that is withheld or erased is None."""
-    after = None
-    while True:
-        page, policy = page_results(rule, status="fail", after=after, limit=500, **wanted), policy_of(rule.project_id)
-        for result in page.items:
-            asked = sample_of_trace(rule.project_id, result.trace_id, policy).input
-            yield Failure(result.check, result.reason, asked, result.trace_id, result.started_at)
-        if (after := page.next) is None:
-            return
+    wanted = (Trace.project_id == project_id, Trace.trace_id.in_({result.trace_id for result in results}))
+    traces = db.session.scalars(select(Trace).where(*wanted)).all()
+    return {listed.trace.trace_id: listed.head for listed in _listed(project_id, traces)}
 
 
 def results_of_trace(actor: Actor, trace_id: str) -> list[tuple[OnlineRule, TraceResult]]:

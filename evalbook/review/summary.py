@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from evalbook.accounts.access import Actor
 from evalbook.platform.bulk import fetch_rows
 from evalbook.platform.database import db
 from evalbook.platform.settings import current_settings
@@ -109,6 +110,19 @@ def summarize(rule: OnlineRule, days: int | None = None) -> RuleSummary:
         spent_today_usd=budget.committed_usd if budget else 0.0,
         no_worker=time.time_ns() - idle_since_ns > current_settings().lease_seconds * 1e9,
     )
+
+
+def latest_drops(actor: Actor, since: datetime) -> list[tuple[OnlineRule, RateDrop]]:
+    """One for each check of a rule, newest first."""
+    latest = (
+        select(func.max(RateDrop.id))
+        .join(OnlineRule)
+        .where(OnlineRule.project_id == actor.project_id, RateDrop.created_at >= since)
+        .group_by(RateDrop.rule_id, RateDrop.check_id)
+        .correlate(None)
+    )
+    query = select(OnlineRule, RateDrop).join_from(RateDrop, OnlineRule).where(RateDrop.id.in_(latest))
+    return [(rule, drop) for rule, drop in db.session.execute(query.order_by(RateDrop.id.desc()))]
 
 
 def _unseen(rule: OnlineRule) -> tuple[Counter[str], int]:

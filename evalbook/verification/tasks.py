@@ -15,16 +15,8 @@ from evalbook.verification.models import Task
 
 MOST_LOST_LEASES = 3
 UNCLAIMED = {"runner_id": None, "isolation": None, "expires_at": None}
-_NEW_TASK = (
-    "project_id",
-    "evaluation_id",
-    "case_id",
-    "check_id",
-    "urgent",
-    "needs_isolation",
-    "attempt",
-    "lost_leases",
-)
+_OWNER = ("project_id", "evaluation_id")
+_NEW_TASK = (*_OWNER, "case_id", "check_id", "urgent", "needs_isolation", "attempt", "lost_leases")
 
 
 def add_tasks(evaluation: Evaluation, cases: Sequence[LoadedCase]) -> None:

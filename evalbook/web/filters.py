@@ -79,13 +79,15 @@ def install_filters(app: Flask) -> None:
     environment.trim_blocks = environment.lstrip_blocks = True
     environment.globals.update(slot=slot, url_with=url_with)
     environment.filters.update(
+        between=lambda interval: " to ".join(map(percent, interval)),
         counted=counted,
-        shell_word=shlex.quote,
         duration=duration,
         number="{:,}".format,
         one_line=one_line,
         percent=percent,
         pretty=pretty,
+        rfc3339=rfc3339,
+        shell_word=shlex.quote,
         when=when,
         with_code=with_code,
     )

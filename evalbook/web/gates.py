@@ -7,7 +7,7 @@ from marshmallow import fields, validate
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import get_evaluation
-from evalbook.peers.links import has_live_link
+from evalbook.peers.links import live_links
 from evalbook.platform.database import db
 from evalbook.platform.paging import Page, page_of
 from evalbook.reports import gates
@@ -45,7 +45,7 @@ def gate_setup(actor: Actor) -> dict[str, object]:
         "repository": next((one.full_name for one in repositories_of(actor)), None),
         "runner": has_isolated_runner_online(actor.project_id),
         "suite": next((one.suite.name for one in versions if "release_gate" in one.modes), None),
-        "link": has_live_link(actor),
+        "link": bool(live_links(actor)),
     }
 
 

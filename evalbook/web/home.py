@@ -11,7 +11,7 @@ from evalbook.accounts.access import Actor
 from evalbook.accounts.projects import projects_of
 from evalbook.datasets.models import Dataset
 from evalbook.evaluations.models import UNFINISHED, Evaluation
-from evalbook.peers.links import has_live_link
+from evalbook.peers.links import live_links
 from evalbook.platform.database import db
 from evalbook.platform.paging import page_of
 from evalbook.proposals.stalled import blocked_proposals, drafts_to_send
@@ -23,7 +23,7 @@ from evalbook.reports.listing import (
     select_reports,
 )
 from evalbook.reports.models import Report
-from evalbook.review.dropped import latest_drops
+from evalbook.review.summary import latest_drops
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now
 from evalbook.suites.models import Suite
@@ -87,7 +87,7 @@ def _concerns(actor: Actor, since: datetime) -> list[_Concern]:
         "sentences": explain_verdicts(blocked_gates.items),
         "drops": latest_drops(actor, since),
         # With no link, a draft is all that a proposal becomes.
-        "drafts": drafts_to_send(actor, since) if has_live_link(actor) else [],
+        "drafts": drafts_to_send(actor, since) if live_links(actor) else [],
         "blocked_proposals": blocked_proposals(actor),
     }
     current_app.update_template_context(found)

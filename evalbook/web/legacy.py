@@ -8,21 +8,15 @@ from evalbook.impact.models import LegacyResult, LegacyScorer
 from evalbook.impact.scales import describe_scale
 from evalbook.impact.shadow import compare_in_shadow
 from evalbook.platform.paging import page_of
-from evalbook.platform.serving import uploaded
 from evalbook.reports.listing import suites_by_name
-from evalbook.rules.refusal import Refusal, invalid_field
-from evalbook.rules.validation import Name, StrictSchema, Whole
+from evalbook.rules.refusal import Refusal
+from evalbook.rules.validation import StrictSchema, Whole
 from evalbook.web.filters import counted
-from evalbook.web.forms import load_form, load_query, page_after
+from evalbook.web.forms import chosen_file, load_query, page_after
 from evalbook.web.shell import current_actor, project_blueprint, see_other
 
 blueprint = project_blueprint("legacy")
 blueprint.add_app_template_filter(describe_scale)
-
-
-class _ImportForm(StrictSchema):
-    sheet = Name()
-    encoding = Name()
 
 
 class _ShadowQuery(StrictSchema):
@@ -39,10 +33,7 @@ def index(refusal: Refusal | None = None) -> str:
 @blueprint.post("/impact/legacy")
 def upload() -> ResponseReturnValue:
     try:
-        source = uploaded("file", **load_form(_ImportForm))
-        if source is None:
-            raise invalid_field("file", "Choose a file.")
-        imported = import_legacy(current_actor(), source)
+        imported = import_legacy(current_actor(), chosen_file())
     except Refusal as refusal:
         refusal.fields = refusal.fields or {"file": ["Nothing was imported. Correct the file and choose it again."]}
         return index(refusal), refusal.status

@@ -16,7 +16,6 @@ from evalbook.review.results import STATUS_GROUPS, heads_of, page_results
 from evalbook.review.schemas import PastRunSchema, RuleChangesSchema, RuleFilterSchema
 from evalbook.review.summary import Period, summarize
 from evalbook.rules.refusal import Refusal
-from evalbook.rules.times import rfc3339
 from evalbook.rules.validation import Name, Whole, load
 from evalbook.suites.read import select_active_versions
 from evalbook.traces.policy import policy_of
@@ -122,7 +121,6 @@ def show(rule_id: int) -> ResponseReturnValue:
         heads=heads_of(rule.project_id, results.items),
         policy=policy_of(rule.project_id),
         chart=_chart,
-        rfc3339=rfc3339,
     )
 
 

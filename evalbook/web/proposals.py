@@ -4,11 +4,11 @@ from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.models import Evaluation
+from evalbook.peers.links import live_links
 from evalbook.peers.proposals import (
     card_of,
     delivery_of,
     is_stranded,
-    live_links,
     outcomes_of,
     send_proposal,
     was_observed_to_succeed,

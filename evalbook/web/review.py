@@ -10,20 +10,20 @@ from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import ENDINGS, Evaluation
 from evalbook.platform.database import db
 from evalbook.platform.paging import page_of
-from evalbook.platform.serving import download, uploaded
+from evalbook.platform.serving import download
 from evalbook.review import labels
 from evalbook.review.agreement import agreement_of, labelled_agreements, labelled_judges, select_disagreements
 from evalbook.review.models import Label, OnlineRule
 from evalbook.review.queue import next_item
 from evalbook.review.schemas import LABELS, MAX_NOTE_CHARACTERS, ScopeSchema
 from evalbook.review.scopes import OVERALL, EvaluationScope, Scope, get_scope, scope_with_key
-from evalbook.rules.refusal import Refusal, invalid_field
-from evalbook.rules.validation import Name, StrictSchema, Whole
+from evalbook.rules.refusal import Refusal
+from evalbook.rules.validation import StrictSchema, Whole
 from evalbook.rules.values import decode
 from evalbook.scorers.builtin.judge import RUBRICS
 from evalbook.traces.models import Trace
 from evalbook.web.filters import counted
-from evalbook.web.forms import load_form, load_query, page_after
+from evalbook.web.forms import chosen_file, load_form, load_query, page_after
 from evalbook.web.shell import Link, current_actor, project_blueprint, see_other
 
 blueprint = project_blueprint("review")
@@ -38,10 +38,6 @@ class _Answer(StrictSchema):
 
 class _Answered(StrictSchema):
     answered = Whole(load_default=None)
-
-
-class _Upload(StrictSchema):
-    encoding = Name(load_default=None)
 
 
 @blueprint.app_template_global()
@@ -144,9 +140,7 @@ def agreement(refusal: Refusal | None = None) -> ResponseReturnValue:
 def import_file() -> ResponseReturnValue:
     scope, check_id = _asked()
     try:
-        if (file := uploaded("file", **load_form(_Upload))) is None:
-            raise invalid_field("file", "Choose a file.")
-        imported = labels.import_labels(current_actor(), scope, check_id, labels.records_from_file(file, {}))
+        imported = labels.import_labels(current_actor(), scope, check_id, labels.records_from_file(chosen_file(), {}))
     except Refusal as refusal:
         return agreement(refusal)
     skipped = [f"Skipped {counted(imported.skipped, 'row')} with no label."] if imported.skipped else []

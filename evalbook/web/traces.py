@@ -10,14 +10,13 @@ from evalbook.evaluations.trace_scores import latest_scores
 from evalbook.files.table import Source
 from evalbook.review.results import listed_statuses, results_of_trace
 from evalbook.rules.refusal import Refusal, invalid_field
-from evalbook.rules.validation import Name, StrictSchema
 from evalbook.traces.evaluators import listed_scores, reported_scores
 from evalbook.traces.ingest import Receipt
 from evalbook.traces.listing import list_traces
 from evalbook.traces.policy import policy_of, refused_spans
 from evalbook.traces.read import get_span, get_trace
 from evalbook.traces.upload import import_traces
-from evalbook.web.forms import load_form, page_after
+from evalbook.web.forms import FileOptions, load_form, page_after
 from evalbook.web.shell import Link, current_actor, is_htmx, project_blueprint
 from evalbook.web.trace_actions import add_to_dataset, added, replay, use_in_suite
 from evalbook.web.trace_selection import TracesQuery, asked_filter
@@ -30,10 +29,6 @@ blueprint.add_url_rule("/traces/replay", view_func=replay, methods=["GET", "POST
 blueprint.add_url_rule("/traces/add", view_func=add_to_dataset, methods=["GET", "POST"])
 blueprint.add_url_rule("/traces/added/<id:dataset_id>/<id:number>", view_func=added)
 blueprint.add_url_rule("/traces/added/<id:dataset_id>/<id:number>/<id:suite_id>", None, use_in_suite, methods=["POST"])
-
-
-class _Upload(StrictSchema):
-    encoding = Name(load_default=None)
 
 
 @blueprint.get("/traces")
@@ -90,7 +85,7 @@ def connect() -> ResponseReturnValue:
     taken: list[tuple[str, Receipt]] = []
     refusals: list[Refusal] = []
     if request.method == "POST":
-        encoding = load_form(_Upload)["encoding"]
+        encoding = load_form(FileOptions)["encoding"]
         for part in request.files.getlist("file"):
             if part.filename:
                 try:

@@ -9,9 +9,8 @@ import psutil
 from sqlalchemy import update
 from standardwebhooks import Webhook
 
-from evalbook.platform.database import changed_rows, db, transaction
+from evalbook.platform.database import changed_rows, transaction
 from evalbook.review.models import OnlineRule
-from evalbook.review.results import stream_failures
 from tests.support.api import Api
 from tests.support.fake_endpoints import completion, verdict
 from tests.support.installation import is_kept
@@ -167,9 +166,6 @@ def test_a_drop_calls_the_webhook_once_and_its_dip_leads_to_the_traces(api, site
     (dip,) = re.findall(r'<a class="bad"\s+href="([^"#]+)', page)
     traces = site.text(html.unescape(dip))
     assert ("go away" in traces, "an early slip" in traces) == (True, False)
-    with api.server.app.app_context():
-        failures = list(stream_failures(db.session.get(OnlineRule, rule["id"])))
-    assert (len(failures), failures[0].check, failures[0].input) == (151, "polite", "Where is my parcel?")
 
 
 def test_retention_erases_reasons_replies_and_notes(api, endpoint):
