@@ -4,7 +4,7 @@ import time
 
 from benchmarks.support.trial import Trial
 from evalbook.proposals.grouping import cluster_failures
-from tests.proposals.plantings import plant
+from tests.support.plantings import plant
 
 ROWS = 10_000
 

@@ -7,8 +7,7 @@ from scipy.stats import binomtest
 
 from evalbook.impact.prediction import Prediction, Record
 from examples.codebook.outcomes import outcome, tell
-from tests.impact.gated import gate, gate_all
-from tests.peers.suites import GOOD, gate_suite
+from tests.support.gates import GOOD, gate, gate_all, gate_suite
 from tests.support.site import Site
 
 

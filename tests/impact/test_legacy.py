@@ -6,8 +6,7 @@ from io import BytesIO
 import pytest
 from openpyxl import Workbook
 
-from tests.impact.gated import gate, gate_all
-from tests.peers.suites import GOOD, gate_suite
+from tests.support.gates import GOOD, gate, gate_all, gate_suite
 
 HEADER = "scorer,min,max,pass_at,id,subject,score\n"
 ROWS = [

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.peers.suites import gate_suite
+from tests.support.gates import gate_suite
 from tests.support.peer import codebook, link_codebook  # noqa: F401
 
 

@@ -1,6 +1,6 @@
 import re
 
-from tests.peers.suites import BAD, GOOD, READY, gate_suite, send_output, waiting_suite
+from tests.support.gates import BAD, GOOD, READY, gate_suite, send_output, waiting_suite
 from tests.support.site import Site
 
 

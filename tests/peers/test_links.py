@@ -11,7 +11,7 @@ from sqlalchemy import update
 from evalbook.peers.models import PeerLink
 from evalbook.platform.database import changed_rows, db, transaction
 from examples.codebook.inbox import EVENTS_PATH
-from tests.peers.suites import GOOD, gate_suite, send_output, waiting_suite
+from tests.support.gates import GOOD, gate_suite, send_output, waiting_suite
 
 
 def test_every_failure_to_prove_a_live_link_gets_the_same_401(codebook, link_codebook, api, stranger):

@@ -20,8 +20,8 @@ from evalbook.platform.outbox_delivery import RETRY_SECONDS, SENDERS_PER_CHANNEL
 from evalbook.platform.sweeper import sweep_once
 from evalbook.rules.times import now
 from examples.codebook.inbox import EVENTS_PATH, Inbox
-from tests.peers.suites import GOOD, gate_suite, send_output, waiting_suite
 from tests.support.api import Api
+from tests.support.gates import GOOD, gate_suite, send_output, waiting_suite
 from tests.support.peer import CodeBook
 from tests.support.server import wait_for
 

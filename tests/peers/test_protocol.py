@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from threading import Barrier
 
 from examples.codebook.decide import digest
-from tests.peers.suites import BAD, GOOD, READY, gate_suite, send_output, waiting_suite
 from tests.support.api import EXACT
+from tests.support.gates import BAD, GOOD, READY, gate_suite, send_output, waiting_suite
 from tests.support.server import wait_for
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from examples.codebook.decide import digest, objections
 from examples.codebook.gate import Station
 from examples.codebook.inbox import EVENTS_PATH, Received
-from tests.peers.suites import BAD, GOOD, gate_suite, waiting_suite
+from tests.support.gates import BAD, GOOD, gate_suite, waiting_suite
 from tests.support.server import wait_for
 
 

@@ -7,9 +7,9 @@ import pytest
 from evalbook.proposals import sampling
 from evalbook.proposals.clusters import find_clusters
 from evalbook.proposals.grouping import cluster_failures
-from tests.proposals.drafting import IN_CENTS, NUMBER, TOTALS, clusters
-from tests.proposals.plantings import PLANTINGS, plant
 from tests.scorers.test_checks import _ifeval_checks
+from tests.support.plantings import PLANTINGS, plant
+from tests.support.proposals import IN_CENTS, NUMBER, TOTALS, clusters
 
 
 @pytest.mark.parametrize("sizes", [(334, 333, 333), (700, 250, 50), (60, 140, 800)])

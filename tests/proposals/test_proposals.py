@@ -16,9 +16,9 @@ from evalbook.suites.read import get_suite_version
 from examples.codebook.cards import IMPROVEMENTS_PATH, Board, tell_progress, update_event
 from examples.codebook.inbox import Inbox
 from examples.codebook.outcomes import factory_outcomes, outcome, tell
-from tests.proposals.drafting import IN_CENTS, NUMBER, TOTALS, clusters, draft, drafts, failing_report, with_card
 from tests.support.api import as_outputs
 from tests.support.fake_endpoints import FakeEndpoint, Response, start_calling
+from tests.support.proposals import IN_CENTS, NUMBER, TOTALS, clusters, draft, drafts, failing_report, with_card
 from tests.support.runner import Repository, Runner, command
 from tests.support.server import clean_environment, wait_for
 from tests.support.spans import let_traces_go_quiet, send_trace

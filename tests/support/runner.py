@@ -13,6 +13,13 @@ from tempfile import mkdtemp
 
 from tests.support.server import EVALBOOK, clean_environment, wait_for
 
+HUMANEVAL = """
+import json
+case = json.load(open("case.json"))
+task = case["metadata"]
+exec("\\n".join([case["input"], case["output"], task["test"], f"check({task['entry_point']})"]), {})
+"""
+
 
 def command(run, id="tests", scope="subject", check=None, **config):
     """A `command` check. `check` holds more keys for the check itself."""

@@ -7,15 +7,9 @@ from collections import Counter
 import pytest
 
 from evalbook.files.junit import read_junit
-from tests.support.runner import command
+from tests.support.runner import HUMANEVAL, command
 from tests.support.site import Site
 
-HUMANEVAL = """
-import json
-case = json.load(open("case.json"))
-task = case["metadata"]
-exec("\\n".join([case["input"], case["output"], task["test"], f"check({task['entry_point']})"]), {})
-"""
 JUNIT_COUNTS = {
     "pytest.xml": (6, 2, 0, 2),
     "jest-small.xml": (1, 4, 0, 1),

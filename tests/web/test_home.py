@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 
 from evalbook.accounts.projects import create_project
 from examples.codebook.cards import tell_progress
-from tests.proposals.drafting import draft
 from tests.support.online import create_rule, send_complete, settled
 from tests.support.peer import link_codebook  # noqa: F401
+from tests.support.proposals import draft
 
 ALL_WELL = "Nothing needs attention"
 REFUSAL = "Sorry, I cannot help with that."
