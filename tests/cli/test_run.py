@@ -4,19 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-GSM8K_FIELDS = {"input": "question", "expected": "answer"}
-GSM8K_CHECK = {
-    "id": "answer",
-    "scorer": "number",
-    "output": {"regex": "A: *(.+)"},
-    "expected": {"regex": "#### (.+)"},
-    "min_pass_rate": 0.35,
-}
-
-
-def body_of(result, exit_code=0):
-    assert result.returncode == exit_code, result.stdout + result.stderr
-    return json.loads(result.stdout)["body"]
+from tests.support.public_checks import GSM8K_CHECK, GSM8K_FIELDS
+from tests.support.runs import body_of
 
 
 @pytest.mark.parametrize(

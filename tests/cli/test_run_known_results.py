@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from tests.cli.test_run import body_of
 from tests.support.runner import HUMANEVAL
+from tests.support.runs import body_of
 
 
 def test_tau_bench_gives_its_published_pass_hat_k(run_on_server, write, shared_data):

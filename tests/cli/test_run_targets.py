@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cli.test_run import body_of
 from tests.support.fake_endpoints import FakeEndpoint, Response, completion, echo, verdict
+from tests.support.runs import body_of
 from tests.support.server import EVALBOOK, clean_environment, wait_for
 
 SECRET = "sk-not-for-anyone-0123456789"

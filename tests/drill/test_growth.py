@@ -11,7 +11,7 @@ from evalbook.files.records import Records
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.reports.read import report_of
 from evalbook.rules.evidence import Result
-from tests.evaluations.test_races import EXAMPLES, bench  # noqa: F401
+from tests.support.by_hand import EXAMPLES, bench  # noqa: F401
 
 # ruff: noqa: F811
 

@@ -14,7 +14,7 @@ from evalbook.platform.database import add, db, is_sqlite, transaction
 from evalbook.platform.outages import is_outage
 from evalbook.reports.read import report_of
 from evalbook.rules.times import now
-from tests.evaluations.test_races import bench, let_leases_expire  # noqa: F401
+from tests.support.by_hand import bench, let_leases_expire  # noqa: F401
 
 # ruff: noqa: F811
 

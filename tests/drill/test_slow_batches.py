@@ -18,8 +18,8 @@ from evalbook.platform import bulk
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.times import now
-from tests.evaluations.test_races import EXAMPLES, bench  # noqa: F401
 from tests.support.api import as_outputs
+from tests.support.by_hand import EXAMPLES, bench  # noqa: F401
 from tests.support.server import wait_for
 
 # ruff: noqa: F811

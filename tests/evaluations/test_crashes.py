@@ -1,23 +1,13 @@
-import psutil
 from redis import Redis
 from sqlalchemy import func, select
 
 from evalbook.evaluations.models import Case, CaseResult
 from evalbook.platform.database import db
 from tests.support.api import EXACT, Api
-from tests.support.server import wait_for
+from tests.support.server import kill_workers, wait_for
 
 EXAMPLES = 8_000
 CHECKS = [EXACT | {"min_pass_rate": 0.5}, {"id": "close", "scorer": "token_f1", "required": False}]
-
-
-def kill_workers(server):
-    """And the sweeper: of the supervisor's forks, only the web process has children."""
-    supervisor = psutil.Process(server.process.pid)
-    workers = [one for one in supervisor.children() if one.cmdline() == supervisor.cmdline() and not one.children()]
-    assert workers
-    for worker in workers:
-        worker.kill()
 
 
 def flush_redis(server):

@@ -1,14 +1,7 @@
 import pytest
 
 from tests.support.bundles import verify
-
-GSM8K_CHECK = {
-    "id": "answer",
-    "scorer": "number",
-    "output": {"regex": "A: *(.+)"},
-    "expected": {"regex": "#### (.+)"},
-    "min_pass_rate": 0.35,
-}
+from tests.support.public_checks import GSM8K_CHECK, GSM8K_FIELDS
 
 
 def test_outputs_become_a_signed_report_whose_bundle_verifies(api_on_both):
@@ -31,7 +24,7 @@ def test_outputs_become_a_signed_report_whose_bundle_verifies(api_on_both):
     ],
 )
 def test_gsm8k_gives_its_published_counts(api, shared_data, system, passes, interval, verdict):
-    dataset = api.import_dataset(shared_data / "gsm8k/test.jsonl", fields={"input": "question", "expected": "answer"})
+    dataset = api.import_dataset(shared_data / "gsm8k/test.jsonl", fields=GSM8K_FIELDS)
     suite = api.create_suite(dataset=dataset, checks=[GSM8K_CHECK])
     solutions = shared_data / "gsm8k/model_solutions.jsonl"
 

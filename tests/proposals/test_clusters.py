@@ -7,9 +7,9 @@ import pytest
 from evalbook.proposals import sampling
 from evalbook.proposals.clusters import find_clusters
 from evalbook.proposals.grouping import cluster_failures
-from tests.scorers.test_checks import _ifeval_checks
 from tests.support.plantings import PLANTINGS, plant
 from tests.support.proposals import IN_CENTS, NUMBER, TOTALS, clusters
+from tests.support.public_checks import ifeval_checks
 
 
 @pytest.mark.parametrize("sizes", [(334, 333, 333), (700, 250, 50), (60, 140, 800)])
@@ -68,7 +68,7 @@ def test_ifeval_failures_fall_into_the_instructions_that_were_broken(api, shared
     examples = []
     for row in _rows(shared_data / "ifeval" / "input_data.jsonl"):
         rules = zip(row["instruction_id_list"], row["kwargs"], strict=True)
-        checks = [check | {"id": "rules"} for rule in rules for check in _ifeval_checks(*rule)]
+        checks = [check | {"id": "rules"} for rule in rules for check in ifeval_checks(*rule)]
         examples.append({"id": row["key"], "input": row["prompt"], "checks": checks})
     suite = api.create_suite(examples, [{"id": "rules", "per_example": True}])
     body = api.evaluate(suite, {example["id"]: responses[example["input"]] for example in examples})

@@ -1,9 +1,9 @@
 import json
-import re
 
 import pytest
 
 from tests.support.api import EXACT
+from tests.support.public_checks import ifeval_checks
 
 
 def test_where_leaves_other_examples_outside_the_count(api):
@@ -60,22 +60,6 @@ def test_a_check_of_the_subject_scores_its_json_once(api):
     assert (bodies[0]["dataset"], bodies[0]["checks"][0]["assurance"]) == (None, "reported")
 
 
-def _ifeval_checks(rule, settings):
-    if rule == "punctuation:no_comma":
-        yield {"id": "no_comma", "scorer": "contains", "config": {"value": ","}, "negate": True}
-    if rule == "detectable_format:json_format":
-        yield {"id": "json", "scorer": "json_valid"}
-        yield {"id": "fenced_json", "scorer": "json_valid", "config": {"allow_fence": True}}
-    if rule == "keywords:existence":
-        yield {"id": "keywords", "scorer": "contains", "config": {"value": settings["keywords"], "ignore_case": True}}
-    if rule == "keywords:forbidden_words":
-        config = {"value": settings["forbidden_words"], "ignore_case": True, "whole_word": True}
-        yield {"id": "forbidden", "scorer": "contains", "config": config, "negate": True}
-    if rule == "startend:end_checker":
-        pattern = re.escape(settings["end_phrase"].strip()) + r'"*\s*$'
-        yield {"id": "ending", "scorer": "regex", "config": {"pattern": pattern, "ignore_case": True}}
-
-
 def test_ifeval_gives_its_counts_for_each_rule(api, shared_data):
     def read(name):
         return map(json.loads, (shared_data / "ifeval" / name).read_text().splitlines())
@@ -86,7 +70,7 @@ def test_ifeval_gives_its_counts_for_each_rule(api, shared_data):
             "id": row["key"],
             "input": row["prompt"],
             "checks": [
-                c for rule in zip(row["instruction_id_list"], row["kwargs"], strict=True) for c in _ifeval_checks(*rule)
+                c for rule in zip(row["instruction_id_list"], row["kwargs"], strict=True) for c in ifeval_checks(*rule)
             ],
         }
         for row in read("input_data.jsonl")

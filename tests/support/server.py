@@ -34,6 +34,15 @@ def wait_for(condition, what="the condition", seconds=90, every=0.02):
     return value
 
 
+def kill_workers(server):
+    """And the sweeper: of the supervisor's forks, only the web process has children."""
+    supervisor = psutil.Process(server.process.pid)
+    workers = [one for one in supervisor.children() if one.cmdline() == supervisor.cmdline() and not one.children()]
+    assert workers
+    for worker in workers:
+        worker.kill()
+
+
 def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

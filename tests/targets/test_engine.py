@@ -7,10 +7,9 @@ from sqlalchemy import select
 from evalbook.evaluations.models import Case, Output
 from evalbook.platform.database import db
 from evalbook.targets.shares import fair_shares
-from tests.evaluations.test_crashes import kill_workers
 from tests.support.api import EXACT, Api
 from tests.support.fake_endpoints import Response, echo, start_calling, verdict
-from tests.support.server import wait_for
+from tests.support.server import kill_workers, wait_for
 
 
 def numbers(count):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from evalbook.reports.browse import MOST_SCANNED_CASES
 from evalbook.reports.verify import verify_bundle
 from evalbook.rules.signatures import read_public_key
-from tests.evaluations.test_main_job import GSM8K_CHECK
+from tests.support.public_checks import GSM8K_CHECK
 from tests.support.site import Site
 
 HOSTILE = '<img src=x onerror="alert(1)">{{ 7*7 }}\x00\udc00'
