@@ -15,7 +15,7 @@ from evalbook.operations.transfer import copy_database, opened
 from evalbook.platform.app import claim_data_folder, create_base_app
 from evalbook.platform.database import db, is_sqlite
 from evalbook.platform.secrets import adopt_master_secret, load_master_secret
-from evalbook.platform.settings import Settings, current_settings, read_database_url
+from evalbook.platform.settings import Settings, current_settings, read_database_url, sqlite_url
 from evalbook.reports.signing import private_signing_key
 from evalbook.rules.refusal import Refusal
 
@@ -43,7 +43,7 @@ def back_up(path: Path) -> None:
             with db.engine.connect() as connection:
                 connection.exec_driver_sql("VACUUM INTO ?", (str(snapshot),))
         else:
-            with opened(f"sqlite:///{snapshot}") as target:
+            with opened(sqlite_url(snapshot)) as target:
                 copy_database(db.engine, target)
         draft.touch(mode=0o600)
         with draft.open("wb") as file:
@@ -67,7 +67,7 @@ def restore(path: Path, settings: Settings) -> int:
                 shutil.copyfileobj(packed, unpacked)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
             raise Refusal("BAD_BACKUP", f"{path} is not a whole EvalBook backup: {error}.") from None
-        with opened(f"sqlite:///{snapshot}") as source:
+        with opened(sqlite_url(snapshot)) as source:
             # Before the installation is opened, which would make a key of its own.
             adopt_master_secret(settings.data_dir, secret)
             with create_base_app(settings).app_context():

@@ -15,9 +15,10 @@ from evalbook.rules.refusal import Refusal
 def create_base_app(settings: Settings) -> Flask:
     app = Flask("evalbook", template_folder=ASSETS / "templates", static_folder=ASSETS / "static")
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if settings.database_url == f"sqlite:///{settings.data_dir / 'evalbook.db'}":
+    # Only a missing one: closing any handle on an open database would drop this process's locks on it.
+    if database := settings.missing_database:
         # The folder may be one that others can read. SQLite gives its side files the same mode.
-        _create_private_file(settings)
+        database.touch(mode=0o600)
     connect_database(app, settings.database_url)
     attach_queue(app, settings.redis_url)
     with (settings.data_dir / "setup.lock").open("w") as setup_lock, app.app_context():
@@ -42,10 +43,3 @@ def claim_data_folder(app: Flask) -> None:
         fcntl.flock(app.extensions["folder_in_use"], fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise Refusal("IN_USE", "EvalBook is running on this data folder. Stop it first.") from None
-
-
-def _create_private_file(settings: Settings) -> None:
-    database = settings.data_dir / "evalbook.db"
-    # Closing any handle on an open database would drop this process's locks on it.
-    if not database.exists():
-        database.touch(mode=0o600)

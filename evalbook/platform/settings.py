@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from flask import current_app
 from platformdirs import user_data_path
@@ -13,6 +14,7 @@ from evalbook.rules.refusal import Refusal
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds templates/, static/ and migrations/ inside the package; a checkout has them beside it.
 ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+_DATABASE = "evalbook.db"
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,17 @@ class Settings:
     proxies: int = 0
     log_format: str = "text"
 
+    @property
+    def missing_database(self) -> Path | None:
+        """The data folder's own SQLite file, if that is the database and has yet to be made."""
+        file = self.data_dir / _DATABASE
+        return file if unquote(self.database_url) == f"sqlite:///{file}" and not file.exists() else None
+
     @staticmethod
     def from_environment() -> "Settings":
         environment = os.environ
         data_dir = Path(environment.get("EVALBOOK_DATA_DIR") or user_data_path("evalbook")).expanduser().resolve()
-        database_url = environment.get("EVALBOOK_DATABASE_URL") or f"sqlite:///{data_dir / 'evalbook.db'}"
+        database_url = environment.get("EVALBOOK_DATABASE_URL") or sqlite_url(data_dir / _DATABASE)
         return Settings(
             data_dir=data_dir,
             database_url=read_database_url(database_url, "EVALBOOK_DATABASE_URL"),
@@ -43,6 +51,11 @@ class Settings:
             proxies=int(_matching("EVALBOOK_PROXIES", "[0-9]", "the number of proxies in front") or 0),
             log_format=_matching("EVALBOOK_LOG_FORMAT", "text|json", "text or json") or Settings.log_format,
         )
+
+
+def sqlite_url(file: Path) -> str:
+    """Quoted, or a `?` or `%` in a folder's name would lead to another file."""
+    return f"sqlite:///{quote(str(file))}"
 
 
 def read_database_url(url: str, name: str) -> str:

@@ -69,7 +69,7 @@ def test_a_running_installation_goes_through_backups_and_both_databases_whole(
     first_url, second_url = postgresql.new_database(), postgresql.new_database()
     # As an extension or a monitoring tool would leave.
     execute(first_url, "CREATE TABLE not_ours AS SELECT 1 AS id")
-    on_postgresql = {"EVALBOOK_DATA_DIR": tmp_path / "first", "EVALBOOK_DATABASE_URL": first_url}
+    on_postgresql = {"EVALBOOK_DATA_DIR": tmp_path / "first?", "EVALBOOK_DATABASE_URL": first_url}
 
     succeeded(evalbook("admin", "backup", "one.zip", EVALBOOK_DATA_DIR=api.server.data_dir))
     succeeded(evalbook("admin", "restore", "one.zip", **on_postgresql))
@@ -172,6 +172,13 @@ def test_wrong_settings_are_named_and_never_look_like_success(evalbook, postgres
     for cause, result in refusals.items():
         (line,) = result.stderr.splitlines()
         assert (result.returncode > 1, cause in line, "hunter2" in line) == (True, True, False), line
+
+
+def test_the_database_is_inside_its_data_folder_whatever_that_is_called(evalbook, tmp_path):
+    folder = tmp_path / "q3%20evals? é"
+    succeeded(evalbook("admin", "signing-key", EVALBOOK_DATA_DIR=folder))
+    database = (folder / "evalbook.db").stat()
+    assert (list(tmp_path.iterdir()), database.st_size > 0, database.st_mode & 0o077) == ([folder], True, 0)
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(evalbook, tmp_path):

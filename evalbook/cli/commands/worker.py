@@ -12,8 +12,7 @@ def command(workers: int) -> None:
     from evalbook.rules.refusal import Refusal
 
     settings = Settings.from_environment()
-    file = settings.data_dir / "evalbook.db"
     # With a new database of its own, it would look healthy while it took the real one's jobs and dropped them.
-    if settings.redis_url and settings.database_url == f"sqlite:///{file}" and not file.exists():
+    if settings.redis_url and settings.missing_database:
         raise Refusal("NO_DATABASE", "A worker needs the web process's database. Set EVALBOOK_DATABASE_URL.")
     run_processes(workers=workers)
