@@ -7,7 +7,7 @@ from evalbook.api.routing import PageQuery, idempotency_key, request_digest, rou
 from evalbook.api.shapes import Rows, Time, UploadOptions, any_json
 from evalbook.evaluations import read
 from evalbook.evaluations.admission import Admission
-from evalbook.evaluations.admit import admit_evaluation
+from evalbook.evaluations.admit import admit_evaluation, funded
 from evalbook.evaluations.baselines import BUNDLE_PREFIX, with_baseline
 from evalbook.evaluations.batches import OutputBatch, batch_from_request, batch_from_table
 from evalbook.evaluations.dispatch import cancel_evaluation
@@ -24,7 +24,6 @@ from evalbook.rules.validation import Name, Whole
 from evalbook.rules.values import JsonObject
 from evalbook.suites.read import get_suite_version
 from evalbook.suites.schemas import VersionReference
-from evalbook.targets.budgets import create_budget
 
 _FILES = {"file": "Instead of `outputs`: a file of them, joined to the examples by id or by order."}
 
@@ -170,10 +169,9 @@ def create_evaluation(actor: Actor, body: JsonObject) -> Evaluation:
     suite, key = body.pop("suite"), idempotency_key()
     version = get_suite_version(actor, suite["id"], suite["version"])
     digest, outputs, baseline = key and request_digest(), _take_batch(body), body.pop("baseline")
-    if (budget_usd := body.pop("budget_usd")) is not None:
-        body["settings"] = {"budget_id": create_budget(actor, budget_usd).id}
+    budget_usd = body.pop("budget_usd")
     admission = Admission(version=version, outputs=outputs, idempotency_key=key, request_digest=digest, **body)
-    return admit_evaluation(actor, with_baseline(actor, admission, baseline))
+    return admit_evaluation(actor, with_baseline(actor, funded(actor, admission, budget_usd), baseline))
 
 
 @route(

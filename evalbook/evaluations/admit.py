@@ -25,6 +25,7 @@ from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.times import now
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.samples import subject_sample
+from evalbook.targets.budgets import create_budget
 
 GATE_DEADLINE, DEFAULT_DEADLINE = timedelta(hours=2), timedelta(hours=24)
 _MODE_OF_FIELD = {
@@ -68,6 +69,12 @@ def admitting(actor: Actor, admissions: Sequence[Admission]) -> Iterator[list[Ev
         for evaluation_id in ids:
             discard_admission(evaluation_id)
         raise
+
+
+def funded(actor: Actor, admission: Admission, budget_usd: float | None) -> Admission:
+    if budget_usd is None:
+        return admission
+    return replace(admission, settings=admission.settings | {"budget_id": create_budget(actor, budget_usd).id})
 
 
 def prepare_admission(actor: Actor, admission: Admission) -> ExecutionMode:

@@ -57,10 +57,6 @@ def pin_judges(actor: Actor, version: SuiteVersion, settings: JsonObject) -> Non
         if check.runs_in == "model":
             judge = judge_of(check)
             model = model_named(actor, judge.model, f"checks.{place}.config.model").snapshot()
-            if judge.ready_rubric == "faithfulness" and "context" not in check.definition:
-                raise invalid_field(
-                    f"checks.{place}.context", "A faithfulness judge needs this: what it checks against."
-                )
             if budget_id:
                 require_worst_case(model)
             settings.setdefault("judges", {})[judge.model] = model

@@ -1,21 +1,18 @@
 """Catching outputs that are in another order than their examples, by the inputs that their file repeats."""
 
 import json
-from contextlib import suppress
 from functools import cached_property
 
 from sqlalchemy import select
 
 from evalbook.datasets.models import DatasetVersion, Example
 from evalbook.platform.bulk import fetch_rows, stream_rows
-from evalbook.rules.values import Json, decode, parse
+from evalbook.rules.values import Json, decode, unpacked
 
 
 def mark_of(value: Json) -> int:
     """Equal, within this process, for an input however a file spells it."""
-    if isinstance(value, str) and value.startswith(("{", "[")):
-        with suppress(ValueError):
-            value = parse(value)
+    value = unpacked(value)
     return hash(" ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).split()))
 
 

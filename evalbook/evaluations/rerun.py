@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.admission import Admission
-from evalbook.evaluations.admit import admit_evaluation, prepare_admission
+from evalbook.evaluations.admit import admit_evaluation, funded, prepare_admission
 from evalbook.evaluations.baselines import with_baseline
 from evalbook.evaluations.carry_over import carry_over, has_traced_outputs
 from evalbook.evaluations.dispatch import CALLING_MODES
@@ -17,7 +17,6 @@ from evalbook.platform.database import db
 from evalbook.platform.secrets import hash_token
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.values import JsonObject
-from evalbook.targets.budgets import create_budget
 from evalbook.targets.models import Budget
 from evalbook.targets.schemas import TOKEN_CAPS
 
@@ -131,12 +130,6 @@ def same_admission(original: Evaluation) -> Admission:
         # Keeps out the dataset's own outputs.
         more=original.execution_mode == "existing_outputs",
     )
-
-
-def funded(actor: Actor, admission: Admission, budget_usd: float | None) -> Admission:
-    if budget_usd is None:
-        return admission
-    return replace(admission, settings=admission.settings | {"budget_id": create_budget(actor, budget_usd).id})
 
 
 def _changed_targets(actor: Actor, admission: Admission, original: Evaluation) -> list[str]:

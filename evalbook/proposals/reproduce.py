@@ -8,11 +8,11 @@ from sqlalchemy import select
 from evalbook.accounts.access import Actor
 from evalbook.accounts.models import Project
 from evalbook.evaluations.admission import Admission
-from evalbook.evaluations.admit import admit_evaluation
+from evalbook.evaluations.admit import admit_evaluation, funded
 from evalbook.evaluations.batches import OutputBatch, SubmittedOutput
 from evalbook.evaluations.models import Case, Evaluation, Output
 from evalbook.evaluations.read import ACCEPTED_OUTPUT
-from evalbook.evaluations.rerun import budget_of, funded, role_to_rerun, same_admission
+from evalbook.evaluations.rerun import budget_of, role_to_rerun, same_admission
 from evalbook.files.records import Records
 from evalbook.platform.bulk import stream_rows
 from evalbook.platform.database import db

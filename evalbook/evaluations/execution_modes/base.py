@@ -1,6 +1,6 @@
 """What an execution mode does at admission and in a worker."""
 
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from sqlalchemy import insert, literal, select, true, union_all
 
@@ -29,9 +29,6 @@ class CalledTarget(Protocol):
 
 class ExecutionMode:
     """An instance serves one admission. Workers use only the class."""
-
-    # The assurance of the outputs that it obtains.
-    assurance: ClassVar[str] = "reported"
 
     def __init__(self, actor: Actor, admission: Admission) -> None:
         """Refuse here whatever does not fit, before anything is stored."""

@@ -6,14 +6,11 @@ from evalbook.evaluations.call_settings import require_template_fits
 from evalbook.evaluations.execution_modes.base import ExecutionMode
 from evalbook.rules.values import JsonObject
 from evalbook.targets.bindings import BindingEndpoint
-from evalbook.targets.endpoints import OBSERVED
 from evalbook.targets.models import Binding
 from evalbook.targets.templates import render_value
 
 
 class HttpTarget(ExecutionMode):
-    assurance = OBSERVED
-
     def __init__(self, actor: Actor, admission: Admission) -> None:
         super().__init__(actor, admission)
         assert admission.binding_id is not None

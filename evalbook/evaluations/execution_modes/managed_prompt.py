@@ -8,14 +8,11 @@ from evalbook.rules.validation import load
 from evalbook.rules.values import JsonObject
 from evalbook.targets.budgets import require_worst_case
 from evalbook.targets.chat import ChatEndpoint, PromptedModel, render_messages
-from evalbook.targets.endpoints import OBSERVED
 from evalbook.targets.manage import model_named
 from evalbook.targets.schemas import PromptSchema
 
 
 class ManagedPrompt(ExecutionMode):
-    assurance = OBSERVED
-
     def __init__(self, actor: Actor, admission: Admission) -> None:
         super().__init__(actor, admission)
         self.settings["prompt"] = prompt = load(PromptSchema(), admission.settings["prompt"])
