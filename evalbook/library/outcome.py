@@ -11,7 +11,7 @@ from evalbook.client.shapes import Case, Evaluation, Report
 from evalbook.library.text import one_line
 from evalbook.rules.comparisons import amount, comparison_sentence
 from evalbook.rules.evidence import UNDECIDED
-from evalbook.rules.values import Json, JsonObject, encode, visible
+from evalbook.rules.values import Json, JsonObject, as_text, visible
 from evalbook.rules.verdicts import count_undecided, describe_counts, percent, verdict_sentence
 from evalbook.stats.proportions import DEFAULT_CONFIDENCE
 
@@ -70,6 +70,12 @@ def describe_threshold(check: JsonObject) -> str:
     return f"{' and '.join(needs) or 'no rate'}{'' if check['required'] else ', not required'}"
 
 
+def describe_check(check: JsonObject) -> tuple[str, ...]:
+    """A table's row: its status, id, counts, pass rate and what it needs."""
+    figures = describe_counts(check["counts"]), describe_rate(check), describe_threshold(check)
+    return check["status"], one_line(check["id"]), *figures
+
+
 def describe_metrics(check: JsonObject) -> str:
     """Such as "pass^1 0.42, pass^2 0.273". Nothing for a check that has none."""
     metrics = check["metrics"]
@@ -80,7 +86,7 @@ def describe_metrics(check: JsonObject) -> str:
 
 
 def _start_of(value: Json) -> str:
-    text = value if isinstance(value, str) else encode(value)
+    text = as_text(value)
     return visible(text[:_VALUE_CHARACTERS]) + "…" * (len(text) > _VALUE_CHARACTERS)
 
 
@@ -137,6 +143,14 @@ class Outcome:
         if self.is_withdrawn_pass:
             return f"Cannot tell: the checks passed, but {_NOT_CURRENT[self.report['status']]}."
         return verdict_sentence(self.report["body"])
+
+    @property
+    def closing(self) -> list[str]:
+        """A summary's last lines: the notes, and where to see more."""
+        number, suite = self.evaluation["id"], self.evaluation["suite"]
+        where = self.link or "`evalbook serve` shows it in the browser."
+        last = f"Evaluation {number} of “{one_line(suite['name'])}”, version {suite['version']}: {where}"
+        return [*(f"Note: {one_line(note)}" for note in self.notes), last]
 
     @cached_property
     def failures(self) -> dict[str, list[Failure]]:

@@ -9,16 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from evalbook.client.shapes import Case
-from evalbook.library.outcome import Outcomes, describe_rate, describe_threshold
+from evalbook.library.outcome import Outcomes, describe_check
 from evalbook.library.saving import save_whole
 from evalbook.library.text import one_line
-from evalbook.rules.verdicts import describe_counts
 
 _FAILURES_SHOWN = 5
-_CHECK_HEADINGS, _CASE_HEADINGS = (
-    ("Status", "Check", "Results", "Pass rate", "Needs"),
-    ("Status", "Check", "Example", "Why"),
-)
+_CHECK_HEADINGS = ("Status", "Check", "Results", "Pass rate", "Needs")
+_CASE_HEADINGS = ("Status", "Check", "Example", "Why")
 _CASE_COLUMNS = ("repeat", "input", "expected", "output", "latency_ms")
 Table = tuple[str, tuple[str, ...], list[tuple[str, ...]]]
 
@@ -68,28 +65,12 @@ class Result:
 
     @cached_property
     def _tables(self) -> list[Table]:
-        checks: list[tuple[str, ...]] = [
-            (
-                one["status"],
-                one_line(one["id"]),
-                describe_counts(one["counts"]),
-                describe_rate(one),
-                describe_threshold(one),
-            )
-            for one in self._outcome.checks
-        ]
-        tables: list[Table] = [("", _CHECK_HEADINGS, checks)]
+        tables: list[Table] = [("", _CHECK_HEADINGS, list(map(describe_check, self._outcome.checks)))]
         if findings := self._outcomes.findings:
             tables.append(("", ("Check", "Finding"), list(findings)))
         for title, failures in self._outcome.listed(_FAILURES_SHOWN):
             tables.append((title, _CASE_HEADINGS, [(one.status, one.check, one.case, one.reason) for one in failures]))
         return tables
-
-    @property
-    def _closing(self) -> list[str]:
-        where = self.url or "`evalbook serve` shows it in the browser."
-        notes = [f"Note: {one_line(note)}" for note in self._outcome.notes]
-        return [*notes, f"Evaluation {self.evaluation['id']} of “{self._outcome.title}”: {where}"]
 
     def __repr__(self) -> str:
         lines = [one_line(self._outcome.sentence, 1_000), ""]
@@ -98,7 +79,7 @@ class Result:
             lines += [f"{title}:"] if title else []
             lines += [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in (headings, *rows)]
             lines.append("")
-        return "\n".join(lines + self._closing)
+        return "\n".join(lines + self._outcome.closing)
 
     def _repr_html_(self) -> str:
         parts = [f"<p><strong>{escape(one_line(self._outcome.sentence, 1_000))}</strong></p>"]
@@ -106,7 +87,7 @@ class Result:
             parts += [f"<p>{escape(title)}:</p>"] if title else []
             body = "".join(_html_row("td", row) for row in rows)
             parts.append(f"<table><thead>{_html_row('th', headings)}</thead><tbody>{body}</tbody></table>")
-        parts.append(f"<p><small>{'<br>'.join(map(escape, self._closing))}</small></p>")
+        parts.append(f"<p><small>{'<br>'.join(map(escape, self._outcome.closing))}</small></p>")
         # Or Jupyter would typeset whatever stands between two dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

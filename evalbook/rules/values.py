@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
@@ -67,6 +68,14 @@ def parse(text: str) -> Json:
         return _decoder.decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+
+
+def unpacked(value: Json) -> Json:
+    """The list or object that a text spells as JSON, and any other value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return parse(value)
+    return value
 
 
 def as_text(value: Json) -> str:

@@ -1,9 +1,8 @@
 """Finding the tool calls in an output. None means that they are unknown, which is not the same as no call."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
-from evalbook.rules.values import Json, JsonObject, parse
+from evalbook.rules.values import Json, JsonObject, unpacked
 from evalbook.scorers.base import Sample
 
 _ARGUMENTS = ("arguments", "args", "kwargs", "input")
@@ -25,7 +24,7 @@ def calls_made(sample: Sample) -> list[ToolCall] | None:
 
 
 def calls_in(value: Json) -> list[ToolCall] | None:
-    value = _parsed(value)
+    value = unpacked(value)
     if isinstance(value, list):
         if value and all(isinstance(item, dict) and "role" in item for item in value):
             return _in_messages(value)
@@ -82,21 +81,14 @@ def _read_all(listed: Json) -> list[ToolCall] | None:
         if not isinstance(call, dict) or not isinstance(call.get("name"), str):
             return None
         arguments = next((call[name] for name in _ARGUMENTS if name in call), None)
-        calls.append(ToolCall(call["name"], {} if arguments == "" else _parsed(arguments)))
+        calls.append(ToolCall(call["name"], {} if arguments == "" else unpacked(arguments)))
     return calls
 
 
 def calls_wanted(expected: Json) -> list[ToolCall] | None:
     """An expected value may also be a tool's name, or a list of names and calls."""
-    expected = _parsed(expected)
+    expected = unpacked(expected)
     items = expected if isinstance(expected, list) else [expected]
     named = [{"name": item.strip()} if isinstance(item, str) and item.strip() else item for item in items]
     found = calls_in(expected)
     return _read_all(named) if found is None else found
-
-
-def _parsed(value: Json) -> Json:
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
-        with suppress(ValueError):
-            return parse(value)
-    return value

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from evalbook.library.outcome import Outcome, Outcomes, describe_rate, describe_threshold
+from evalbook.library.outcome import Outcome, Outcomes, describe_check
 from evalbook.library.text import one_line
-from evalbook.rules.verdicts import describe_counts
 
 # With these, the whole stays below the 65,536 characters of a GitHub comment.
 _MOST_CHECKS, _MOST_FAILURES, _MOST_NOTES, _MOST_FINDINGS = 40, 10, 10, 20
@@ -53,9 +52,9 @@ def _lines(outcomes: Outcomes) -> Iterator[str]:
         yield "".join(f"- {_code(check)}: {_prose(finding).strip()}\n" for check, finding in findings)
     yield "| Check | Status | Results | Pass rate | Needs |\n|---|---|---|---|---|"
     for check in outcome.checks[:_MOST_CHECKS]:
+        status, check_id, *figures = describe_check(check)
         # Renderers disagree on how a bar is escaped in a cell's code span, so a broken bar stands for it.
-        name, status = _code(one_line(check["id"], 100).replace("|", "¦")), check["status"]
-        figures = (describe_counts(check["counts"]), describe_rate(check), describe_threshold(check))
+        name = _code(one_line(check_id, 100).replace("|", "¦"))
         yield f"| {name} | {_icon(status)} {status} | {' | '.join(figures).replace('<', '&lt;')} |"
     if len(outcome.checks) > _MOST_CHECKS:
         yield f"\nThe report has {len(outcome.checks) - _MOST_CHECKS} more."

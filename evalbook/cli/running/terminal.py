@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from evalbook.library.outcome import Outcomes, describe_rate, describe_threshold
+from evalbook.library.outcome import Outcomes, describe_check
 from evalbook.library.text import one_line
-from evalbook.rules.verdicts import describe_counts
 
 _FAILURES_SHOWN = 5
 
@@ -27,14 +26,11 @@ def summary_lines(outcomes: Outcomes) -> Iterator[str]:
             said = one_line(f"{one.variant}: {one.sentence}", 1_000)
             yield f"  {_coloured(one.verdict.ljust(8), one.verdict)}  {said}"
     yield ""
-    rows = [
-        (check["status"], one_line(check["id"]), describe_counts(check["counts"]), describe_rate(check))
-        for check in outcome.checks
-    ]
+    rows = list(map(describe_check, outcome.checks))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for check, row in zip(outcome.checks, rows, strict=True):
+    for *row, needs in rows:
         status, *cells = map(str.ljust, row, widths)
-        yield "  ".join(["", _coloured(status, check["status"]), *cells, f"needs {describe_threshold(check)}"])
+        yield "  ".join(["", _coloured(status, row[0]), *cells, f"needs {needs}"])
     if findings := outcomes.findings:
         yield ""
         yield from (f"  Check {check}: {finding}" for check, finding in findings)
@@ -43,7 +39,4 @@ def summary_lines(outcomes: Outcomes) -> Iterator[str]:
         for failure in failures:
             yield f"  {failure.status}  {failure.check}, example {failure.case}: {failure.reason}"
     yield ""
-    yield from (f"Note: {one_line(note)}" for note in outcome.notes)
-    evaluation, suite = outcome.evaluation, outcome.evaluation["suite"]
-    where = outcome.link or "`evalbook serve` shows it in the browser."
-    yield f"Evaluation {evaluation['id']} of “{one_line(suite['name'])}”, version {suite['version']}: {where}"
+    yield from outcome.closing

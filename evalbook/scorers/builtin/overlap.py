@@ -99,7 +99,7 @@ class Bleu(_Ngrams):
 @scorer("rouge_l", version=1)
 @dataclass(frozen=True)
 class RougeL(Similarity):
-    """Scores the longest run of words shared, in order, with the expected text (ROUGE-L F1)."""
+    """Scores the longest sequence of words shared, in order, with the expected text (ROUGE-L F1)."""
 
     def measures(self, output: str, references: list[str]) -> Iterator[float]:
         from rapidfuzz.distance import LCSseq
