@@ -159,7 +159,7 @@ def _store(data: Any, place: Place, name: str, fields: FieldMap | None, folder: 
     try:
         dataset = upload(write_rows(data, folder / _ROWS_FILE))
     except Refusal as refusal:
-        problems = {field: list(map(_about_rows, texts)) for field, texts in refusal.fields.items()}
+        problems = {_about_rows(field): list(map(_about_rows, texts)) for field, texts in refusal.fields.items()}
         raise Refusal(refusal.code, _about_rows(refusal.message), status=refusal.status, fields=problems) from None
     dataset["notes"] = list(map(_about_rows, dataset.get("notes", [])))
     return dataset
