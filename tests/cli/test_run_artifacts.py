@@ -96,3 +96,15 @@ def test_the_progress_bar_goes_to_a_terminal_and_not_into_the_json(suite, tmp_pa
         os.close(screen)
         assert process.stdout.read().startswith(b"{")
     assert b"2 of 2, 0 failed" in shown
+
+
+@pytest.mark.parametrize("mode", ["a", "r+"])
+def test_a_file_sent_to_standard_output_takes_its_turn_in_the_log(suite, write, tmp_path, mode):
+    environment = clean_environment(EVALBOOK_DATA_DIR=tmp_path / "data")
+    command = [*EVALBOOK, "run", suite(), "--outputs", "right.jsonl", "--markdown", "/dev/stdout"]
+
+    with (tmp_path / write("log", "Earlier.\n")).open(mode) as log:
+        log.seek(0, os.SEEK_END)
+        subprocess.run(command, cwd=tmp_path, env=environment, stdout=log, check=True)
+
+    assert (tmp_path / "log").read_text().startswith("Earlier.\n### ✅ EvalBook")

@@ -8,6 +8,9 @@ from tempfile import TemporaryFile
 from evalbook.library.saving import save_whole
 from evalbook.rules.refusal import Refusal, invalid_field
 
+# Opened anew, these would overwrite the log that they lead to.
+_OWN_STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
+
 
 def _is_written_in_place(path: Path) -> bool:
     """Such as /dev/stdout, which must not be removed or replaced."""
@@ -33,7 +36,7 @@ def _clear(path: Path) -> str | None:
             path.unlink(missing_ok=True)
             path.parent.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=path.parent).close()
-        elif not path.is_fifo():
+        elif not (path.is_fifo() or str(path) in _OWN_STREAMS):
             path.write_bytes(b"")
     except OSError as error:
         return str(error.strerror)
@@ -42,7 +45,8 @@ def _clear(path: Path) -> str | None:
 
 def write_artifact(path: Path, chunks: Iterable[bytes]) -> None:
     if _is_written_in_place(path):
-        with path.open("ab") as file:
+        stream = _OWN_STREAMS.get(str(path))
+        with os.fdopen(os.dup(stream), "wb") if stream else path.open("ab") as file:
             file.writelines(chunks)
     else:
         save_whole(path, chunks)
