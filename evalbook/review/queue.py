@@ -1,5 +1,6 @@
 """The review queue: a scope's items in a seeded random order, so that the first of them are a fair sample."""
 
+from collections.abc import Iterable, Iterator
 from random import Random
 from typing import Any, NamedTuple
 
@@ -7,13 +8,14 @@ from sqlalchemy import ColumnElement, func, select
 
 from evalbook.platform.database import db
 from evalbook.review.models import Label
-from evalbook.review.scopes import Scope
+from evalbook.review.scopes import Items, Scope
 from evalbook.rules.values import Json
 from evalbook.scorers.base import Sample
 from evalbook.scorers.selectors import Selector
 
 # The product of two numbers below it fits a 64-bit integer.
 _PRIME = 2**31 - 1
+ROUND_ITEMS = 1_000
 
 
 class Item(NamedTuple):
@@ -27,8 +29,8 @@ class Item(NamedTuple):
     context: Json
 
 
-def _place(scope: Scope, check_id: str, item_id: Any) -> ColumnElement[int]:
-    random = Random(f"{scope.project_id} {scope.key} {check_id}")
+def _place(seed: str, item_id: Any) -> ColumnElement[int]:
+    random = Random(seed)
     place: ColumnElement[int] = item_id % _PRIME * random.randrange(1, _PRIME) % _PRIME
     # Multiplying alone would walk through the ids at an even stride.
     for _ in range(2):
@@ -37,17 +39,38 @@ def _place(scope: Scope, check_id: str, item_id: Any) -> ColumnElement[int]:
     return place
 
 
+def _in_rounds(open_items: Items, seed: str, ids: range, after: int) -> Iterator[Items]:
+    """Many items are put in order a round at a time. Each round draws one id from every block of neighbours."""
+    random, rounds = Random(seed), len(ids) // ROUND_ITEMS
+    blocks = [(first, random.randrange(rounds)) for first in ids[::rounds]]
+    item_id, *others, place = open_items.selected_columns
+    for number in range(max(after, 0) // _PRIME, rounds):
+        drawn = open_items.where(item_id.in_([first + (start + number) % rounds for first, start in blocks]))
+        yield drawn.with_only_columns(item_id, *others, (place + number * _PRIME).label("place"))
+
+
+def _first(parts: Iterable[Items], after: int) -> Any:
+    beyond = (part.where(part.selected_columns.place > after).order_by("place").limit(1) for part in parts)
+    return next(filter(None, (db.session.execute(query).first() for query in beyond)), None)
+
+
 def next_item(scope: Scope, check_id: str, after: int | None = None) -> tuple[Item | None, int]:
     """The first item without a label beyond the place `after`, and how many have none in all."""
+    seed, after = f"{scope.project_id} {scope.key} {check_id}", -1 if after is None else after
     items = scope.items(check_id).where(*scope.reviewable()).subquery()
     labelled = select(Label.item_id).filter_by(project_id=scope.project_id, scope=scope.key, check_id=check_id)
-    place = _place(scope, check_id, items.c.item_id)
-    open_items = select(items.c.item_id, items.c.key, items.c.repeat, place.label("place"))
+    open_items: Items = select(
+        items.c.item_id, items.c.key, items.c.repeat, _place(seed, items.c.item_id).label("place")
+    )
     open_items = open_items.where(items.c.item_id.not_in(labelled))
-    left = db.session.scalars(open_items.with_only_columns(func.count(items.c.item_id))).one()
-    row = db.session.execute(
-        (open_items if after is None else open_items.where(place > after)).order_by("place").limit(1)
-    ).first()
+    ids, decided = scope.size(check_id) or (range(0), 0)
+    are_many = len(ids) >= 2 * ROUND_ITEMS
+    row = _first(_in_rounds(open_items, seed, ids, after) if are_many else [open_items], after)
+    if row and are_many:
+        # Counting them would read every case. This also counts any whose output has been erased.
+        left = max(1, decided - db.session.scalars(labelled.with_only_columns(func.count(Label.item_id))).one())
+    else:
+        left = db.session.scalars(open_items.with_only_columns(func.count(items.c.item_id))).one()
     if row is None:
         return None, left
     sample, check = scope.sample(row[0], row[1]), scope.checks.get(check_id)

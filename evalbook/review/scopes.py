@@ -3,11 +3,13 @@
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Text, cast, literal, null, select
+from sqlalchemy import ColumnElement, Select, Text, cast, func, literal, null, select
 
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import Case, CaseResult, Evaluation, Output
 from evalbook.evaluations.read import get_evaluation, load_cases
+from evalbook.platform.database import db
+from evalbook.reports.read import report_of
 from evalbook.review.judges import judge_digest
 from evalbook.review.models import OnlineResult, OnlineRule
 from evalbook.review.results import results_of_trace
@@ -81,6 +83,10 @@ class Scope:
         latest = Trace.completion > latest_completion(self.project_id) - LATEST_TRACES
         return [latest, Trace.erased_ns.is_(None), Trace.has_root == 1, Trace.purpose.is_distinct_from("evaluation")]
 
+    def size(self, check_id: str) -> tuple[range, int] | None:
+        """Where the items never change: a range that holds their ids, and how many were decided."""
+        return None
+
     def sample(self, item_id: int, key: str) -> Sample:
         return sample_of_trace(self.project_id, key, policy_of(self.project_id))
 
@@ -126,6 +132,14 @@ class EvaluationScope(Scope):
 
     def reviewable(self) -> list[ColumnElement[bool]]:
         return [CaseResult.status.in_(_DECIDED), Output.problem.is_(None)]
+
+    def size(self, check_id: str) -> tuple[range, int] | None:
+        first, last = (
+            db.session.scalar(select(end(Case.id)).filter_by(evaluation_id=self.evaluation.id)) or 0
+            for end in (func.min, func.max)
+        )
+        counts = next(check["counts"] for check in report_of(self.evaluation).body["checks"] if check["id"] == check_id)
+        return range(first, last + 1), sum(counts[status] for status in _DECIDED)
 
     def sample(self, item_id: int, key: str) -> Sample:
         return load_cases(self.evaluation, [item_id])[0].sample

@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from evalbook.review import queue
+from evalbook.review.scopes import get_scope
 from tests.support.fake_endpoints import completion, verdict
 from tests.support.online import JUDGE, create_rule, send_complete, settled
 from tests.support.site import Site
@@ -153,6 +155,22 @@ def test_traces_are_reviewed_under_a_rule_and_as_a_whole(api_on_both):
         assert trace_id in site.text(f"review/labels?{query}")
     assert api.get("agreement", rule_id=rule["id"])["confusion"]["pass"]["fail"] == 1
     assert "Label: fail" in site.post("review/traces", {"item": item_of(page), "label": "fail"}).text
+
+
+def test_a_long_queue_offers_each_item_once_and_spreads_its_first_ones(api_on_both, monkeypatch):
+    api, keys = api_on_both, [f"{number:03}" for number in range(103)]
+    report = api.evaluate(api.create_suite(dict.fromkeys(keys, "x")), dict.fromkeys(keys[:-1], "x"))
+    api.post("labels", {"evaluation_id": report["evaluation_id"], "labels": [{"example_id": "007", "label": "pass"}]})
+    monkeypatch.setattr(queue, "ROUND_ITEMS", 10)
+    offered, after = [], None
+    with api.server.app.app_context():
+        scope = get_scope(api.actor, report["evaluation_id"])
+        while (found := queue.next_item(scope, "answer", after))[0]:
+            offered.append(found[0].key)
+            after = found[0].place
+            assert found[1] == 101
+    assert sorted(offered) == [key for key in keys[:-1] if key != "007"]
+    assert len({key[:2] for key in offered[:11]}) >= 9
 
 
 def test_the_queue_is_worked_from_the_keyboard(api, site, page):
