@@ -13,7 +13,7 @@ from evalbook.impact.meaning import card_key
 from evalbook.impact.models import LegacyResult, LegacyScorer
 from evalbook.platform.bulk import stream_rows
 from evalbook.platform.paging import Page
-from evalbook.rules.labels import REPRODUCTION
+from evalbook.reports.history import IS_OF_WHOLE_SUITE
 from evalbook.rules.values import Json, as_text
 from evalbook.stats.agreement import Confusion
 from evalbook.stats.proportions import wilson
@@ -95,7 +95,7 @@ def _latest_verdicts(suite: Suite) -> tuple[dict[str, _Judged], set[str]]:
     """By commit and by card, and the cards that several origins name: theirs may be different cards."""
     query = select(Evaluation.id, Evaluation.verdict, Evaluation.origin_key, Evaluation.subject)
     # A reproduction repeats an old version's word on the subject, so it is not the suite's latest.
-    query = query.where(Evaluation.label.is_distinct_from(REPRODUCTION))
+    query = query.where(IS_OF_WHOLE_SUITE)
     verdicts: dict[str, _Judged] = {}
     origins: dict[str, str] = {}
     ambiguous = set()

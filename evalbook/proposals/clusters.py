@@ -16,9 +16,9 @@ from evalbook.proposals.failures import Cluster, Failure
 from evalbook.proposals.grouping import cluster_failures
 from evalbook.proposals.sampling import evaluation_failures, last_days, rule_failures, scored_by_day
 from evalbook.proposals.trends import Period, add_history, trend_over
+from evalbook.reports.history import IS_OF_WHOLE_SUITE
 from evalbook.reports.read import report_of
 from evalbook.review.models import OnlineRule
-from evalbook.rules.labels import REPRODUCTION
 from evalbook.rules.refusal import Refusal
 from evalbook.suites.models import Suite
 
@@ -64,7 +64,7 @@ def page_failures(cluster: Cluster, *, after: int | None, limit: int = 50) -> Pa
 def select_history(suite_id: int) -> Select[Evaluation]:
     """A suite's completed evaluations, newest first."""
     query = select(Evaluation).filter_by(suite_id=suite_id, status="completed").order_by(Evaluation.id.desc())
-    return query.where(Evaluation.label.is_distinct_from(REPRODUCTION))
+    return query.where(IS_OF_WHOLE_SUITE)
 
 
 def _of_report(actor: Actor, evaluation_id: int) -> Clustering:

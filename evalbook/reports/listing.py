@@ -10,6 +10,7 @@ from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import Evaluation
 from evalbook.evaluations.read import select_evaluations
 from evalbook.platform.database import db
+from evalbook.reports.history import IS_OF_WHOLE_SUITE
 from evalbook.reports.models import Gate, Report
 from evalbook.rules.times import now
 from evalbook.suites.models import Suite, SuiteVersion
@@ -54,7 +55,7 @@ def latest_reports_not_passing(actor: Actor) -> Sequence[Report]:
     """Each suite's latest report, where that is not a pass."""
     latest = (
         select(func.max(Evaluation.id))
-        .where(Evaluation.project_id == actor.project_id, Evaluation.verdict.is_not(None))
+        .where(Evaluation.project_id == actor.project_id, Evaluation.verdict.is_not(None), IS_OF_WHOLE_SUITE)
         .group_by(Evaluation.suite_id)
         .correlate(None)
     )

@@ -42,6 +42,7 @@ def test_only_a_suites_latest_report_asks_for_attention(api, site):
     mended, broken = (api.create_suite({"a": "1"}, name=name) for name in ("Mended", "Broken"))
     for suite, output in ((mended, "2"), (broken, "1"), (mended, "1"), (broken, "2")):
         api.evaluate(suite, {"a": output})
+    api.evaluate(broken, {"a": "1"}, label="reproduction")
     waiting = api.start(mended, more=True)
 
     attention, rest = site.text("").split("In progress")
