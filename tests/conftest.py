@@ -13,6 +13,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.api import Api  # noqa: E402
+from tests.support.fake_endpoints import FakeEndpoint  # noqa: E402
 from tests.support.postgresql import shared_postgresql  # noqa: E402
 from tests.support.server import DATABASE, EVALBOOK, Server, clean_environment  # noqa: E402
 from tests.support.site import Site  # noqa: E402
@@ -123,6 +124,20 @@ def stranger(server):
 def site(server, actor):
     """A signed-in admin of the same project as `api`."""
     return Site(server, actor)
+
+
+@pytest.fixture
+def endpoint():
+    """Starts a FakeEndpoint."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(FakeEndpoint(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for fake in started:
+        fake.stop()
 
 
 @pytest.fixture(scope="session")

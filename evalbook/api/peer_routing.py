@@ -10,7 +10,7 @@ from evalbook.api.routing import View
 from evalbook.api.routing import blueprint as api_blueprint
 from evalbook.peers.authenticate import authenticate
 from evalbook.peers.schemas import PeerSchema
-from evalbook.platform.serving import json_response
+from evalbook.platform.serving import json_response, request_body
 from evalbook.rules.validation import load
 
 MAX_PEER_BODY_BYTES = 1_000_000
@@ -29,8 +29,7 @@ def peer_route(
 
     def register(view: View) -> View:
         def dispatch() -> Response:
-            request.max_content_length = max_bytes
-            peer, message = authenticate(name, request.headers.get, partial(request.get_data, cache=False))
+            peer, message = authenticate(name, request.headers.get, partial(request_body, max_bytes))
             return json_response(view(peer, load(body(), message)), status)
 
         _blueprint.add_url_rule(f"/{name}", view.__name__, dispatch, methods=["POST"])

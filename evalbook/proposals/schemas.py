@@ -5,6 +5,7 @@ from marshmallow import ValidationError, fields, validate
 from evalbook.evaluations.schemas import Moment
 from evalbook.proposals.clusters import SCOPES
 from evalbook.rules.validation import Name, StrictSchema, Whole
+from evalbook.targets.schemas import budget_field
 
 MOST_TITLE_CHARACTERS = 200
 
@@ -48,7 +49,7 @@ class ProposalEdit(StrictSchema):
     protected_paths = _paths(0)
     max_attempts = Whole(1, 100)
     deadline = Moment()
-    budget_usd = fields.Float(validate=validate.Range(0, 1_000_000, min_inclusive=False))
+    budget_usd = budget_field()
 
 
 class SendChoice(StrictSchema):

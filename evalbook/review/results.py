@@ -15,7 +15,7 @@ from evalbook.platform.paging import Page
 from evalbook.review.models import Label, OnlineResult, OnlineRule
 from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import Json, decode, encode
-from evalbook.traces.listing import _listed
+from evalbook.traces.listing import as_listed
 from evalbook.traces.models import Trace, as_nanoseconds, as_time
 from evalbook.traces.policy import policy_of
 from evalbook.traces.release import ERASED
@@ -83,7 +83,7 @@ def heads_of(project_id: int, results: Sequence[TraceResult]) -> dict[str, SpanV
     """By trace id, the span that says what was asked and answered."""
     wanted = (Trace.project_id == project_id, Trace.trace_id.in_({result.trace_id for result in results}))
     traces = db.session.scalars(select(Trace).where(*wanted)).all()
-    return {listed.trace.trace_id: listed.head for listed in _listed(project_id, traces)}
+    return {listed.trace.trace_id: listed.head for listed in as_listed(project_id, traces)}
 
 
 def results_of_trace(actor: Actor, trace_id: str) -> list[tuple[OnlineRule, TraceResult]]:

@@ -2,6 +2,7 @@ from marshmallow import fields, validate
 
 from evalbook.rules.validation import Name, StrictSchema, Whole
 from evalbook.suites.schemas import VersionReference
+from evalbook.targets.schemas import budget_field
 from evalbook.traces.listing import TraceFilterSchema
 
 LABELS = ("pass", "fail")
@@ -18,9 +19,8 @@ class RuleChangesSchema(StrictSchema):
 
     name = Name()
     paused = fields.Boolean()
-    daily_budget_usd = fields.Float(
+    daily_budget_usd = budget_field(
         allow_none=True,
-        validate=validate.Range(0, 1_000_000, min_inclusive=False),
         metadata={"description": "The most that judges may cost in a day (UTC). A suite with a judge needs it."},
     )
     webhook_url = Name(max_length=2_000, allow_none=True, metadata={"description": "Told when a rate drops clearly."})

@@ -108,7 +108,7 @@ class ListedTrace:
 def list_traces(actor: Actor, wanted: TraceFilter, *, after: int | None = None, limit: int = 50) -> Page[ListedTrace]:
     """A page may be short, or empty, and still have a `next`: the search goes on from there."""
     if wanted.search and after is None and (named := find_trace(actor.project_id, wanted.search)):
-        return Page(_listed(actor.project_id, [named]), None)
+        return Page(as_listed(actor.project_id, [named]), None)
     in_range = [Trace.project_id == actor.project_id, *wanted.times()]
     if wanted.search or wanted.attribute or wanted.name or wanted.model:
         # A match would give away text that a stricter policy has yet to remove. The sum keeps SQLite on the times.
@@ -123,9 +123,9 @@ def list_traces(actor: Actor, wanted: TraceFilter, *, after: int | None = None, 
         within = matching.where(tuple_(*last) <= _KEY) if last else matching
         found += db.session.scalars(within.limit(limit + 1 - len(found)))
         if len(found) > limit:
-            return Page(_listed(actor.project_id, found[:limit]), found[limit - 1].id)
+            return Page(as_listed(actor.project_id, found[:limit]), found[limit - 1].id)
         if last is None or time.monotonic() > stop_at:
-            return Page(_listed(actor.project_id, found), last.id if last else None)
+            return Page(as_listed(actor.project_id, found), last.id if last else None)
         older = [tuple_(*last) > _KEY]
 
 
@@ -134,7 +134,7 @@ def _older_than(actor: Actor, row_id: int) -> ColumnElement[bool]:
     return tuple_(*found) > _KEY if (found := key.first()) else false()
 
 
-def _listed(project_id: int, traces: Sequence[Trace]) -> list[ListedTrace]:
+def as_listed(project_id: int, traces: Sequence[Trace]) -> list[ListedTrace]:
     policy, now_ns = policy_of(project_id), time.time_ns()
     is_head = (SpanRow.trace_row_id == Trace.id) & (SpanRow.span_id == Trace.head_span_id)
     query = select(Trace.id, *SPAN_COLUMNS).join_from(Trace, SpanRow, is_head)

@@ -19,10 +19,9 @@ class Point(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """`line` and `band` are SVG point lists, and `threshold` is a path. The axis runs from `low` to `high`."""
+    """`band` is an SVG point list, and `threshold` is a path. The axis runs from `low` to `high`."""
 
     points: list[Point]
-    line: str
     band: str
     threshold: str
     low: float
@@ -56,7 +55,6 @@ def _chart(results: list[tuple[Report, JsonObject]]) -> Chart:
     edge = [(point.x, point.top) for point in points] + [(point.x, point.bottom) for point in reversed(points)]
     return Chart(
         points,
-        line=" ".join(f"{point.x},{point.y}" for point in points),
         band=" ".join(f"{x},{y}" for x, y in edge),
         threshold="".join(f"{'L' if n else 'M'}{i * step:.2f},{y}h{step:.2f}" for n, (i, y) in enumerate(threshold)),
         low=low,

@@ -136,8 +136,6 @@ def gates(reader, request):
 
 
 def impact(reader, _):
-    link = {"workspace_id": "44", "organization_id": 12, "base_url": f"{reader.far_end.url}/api"}
-    reader.environment["CODEBOOK_LINK_SECRET"] = reader.api.post("links", link)["secret"]
     reader.routes["scorer,min"] = "legacy/imports"
 
 
@@ -181,7 +179,7 @@ def python(reader, _):
 def reports(reader, _):
     body = reader.api.evaluate(_suite(reader), {"q1": "4"})
     (reader.folder / "evaluation-7.zip").write_bytes(reader.api.bundle(body))
-    reader.write("evalbook.pem", reader.api.request("GET", "signing-key").text)
+    reader.write("public-key.pem", reader.api.request("GET", "signing-key").text)
 
 
 def review(reader, _):

@@ -1,1 +1,0 @@
-from tests.targets.conftest import endpoint  # noqa: F401

@@ -21,7 +21,6 @@ from tests.support.online import JUDGE, POLITE, PRICED, create_rule, results, se
 from tests.support.runner import command
 from tests.support.server import wait_for
 from tests.support.spans import export_request, new_trace_id, root, send, send_trace, set_policy, span
-from tests.targets.conftest import endpoint  # noqa: F401
 
 
 def new_secret():
@@ -126,7 +125,7 @@ def test_outputs_on_their_way_in_meet_a_policy_that_has_just_changed(api, monkey
     assert [case["output"] for case in api.cases(running)] == ["Account [redacted:pattern]"]
 
 
-def test_a_judge_that_answers_after_the_erasure_leaves_no_quote(api, endpoint):  # noqa: F811
+def test_a_judge_that_answers_after_the_erasure_leaves_no_quote(api, endpoint):
     secret, asked, erased = new_secret(), threading.Event(), threading.Event()
 
     def judge(_):

@@ -1,3 +1,0 @@
-from tests.targets.conftest import endpoint
-
-__all__ = ["endpoint"]
