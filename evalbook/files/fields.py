@@ -15,6 +15,7 @@ from evalbook.rules.values import Json, JsonObject, parse
 EXAMPLE_FIELDS = ("id", "input", "expected", "output", "repeat", "checks")
 OUTPUT_FIELDS = ("id", "repeat", "output", "output_metadata", "latency_ms", "usage", "cost_usd")
 _STRUCTURED_FIELDS = ("checks", "output_metadata", "usage")
+_SHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"})
 _DEEPEST_PATH = 4
 _INDEX = re.compile(r"-?[0-9]{1,9}")
 
@@ -96,9 +97,18 @@ class MappedTable:
             record["metadata"] = _with_own_metadata(metadata, self._metadata_column)
         if self.table.cells_are_text:
             self._parse_structured(record)
-            if isinstance(cell := record.get("expected"), str) and not (cell.strip() or self._is_exact):
+        if self.table.cells_are_text and not self._is_exact:
+            if isinstance(cell := record.get("expected"), str) and not cell.strip():
                 self._drop_unfilled(record)
+            self._drop_sheet_errors(record)
         return record
+
+    def _drop_sheet_errors(self, record: JsonObject) -> None:
+        """Two lookups that both failed would match each other."""
+        for name in ("expected", "output"):
+            if isinstance(cell := record.get(name), str) and cell in _SHEET_ERRORS:
+                del record[name]
+                self.table.note(f"Rows whose {name} cell is the spreadsheet error {cell} have no {name} value.")
 
     def _drop_unfilled(self, record: JsonObject) -> None:
         """An empty output would match a cell that nobody filled in."""

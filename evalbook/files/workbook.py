@@ -105,7 +105,7 @@ def _value(table: Table, number: int, cell: Any) -> Json:
         # A workbook has only floats, and 4 must not be compared as “4.0”.
         return int(cell) if cell.is_integer() and abs(cell) <= _LARGEST_EXACT else cell
     if isinstance(cell, CellError):
-        table.note(f"Row {number:,} has the spreadsheet error {cell.value}, which was kept as text.")
+        table.note(f"Row {number:,} has the spreadsheet error {cell.value}.")
         return cell.value
     if isinstance(cell, date | time):
         table.note("Dates and times were read as ISO 8601 text, such as 2024-01-31.")

@@ -233,6 +233,30 @@ def test_a_blank_expected_cell_is_no_value_so_nothing_passes_against_it(api, fil
     assert "Rows whose expected cell is blank have no expected value." in dataset["notes"]
 
 
+@pytest.mark.parametrize(
+    "file",
+    [
+        ("a.csv", b"input;expected;output\na;#N/A;#N/A\nb;#REF!;x\nc;x;#N/A\n"),
+        (
+            "a.xlsx",
+            workbook(
+                Cases=[["input", "expected", "output"], ["a", "#N/A", "#N/A"], ["b", "#REF!", "x"], ["c", "x", "#N/A"]]
+            ),
+        ),
+    ],
+    ids=["csv", "xlsx"],
+)
+def test_a_formula_that_failed_is_no_value_so_its_row_cannot_pass(api, file):
+    dataset = api.import_dataset(file)
+    checks = [{"id": "same", "scorer": "exact"}, {"id": "other", "scorer": "exact", "negate": True}]
+
+    body = api.evaluate(api.create_suite(dataset=dataset, checks=checks))
+
+    counts = [[check["counts"][status] for status in ("pass", "missing", "unsupported")] for check in body["checks"]]
+    assert counts == [[0, 2, 1]] * 2
+    assert "Rows whose output cell is the spreadsheet error #N/A have no output value." in dataset["notes"]
+
+
 def test_a_row_that_nobody_filled_in_has_no_output(api):
     examples, _ = imported(api, "a.csv", "input,expected,output\na,,\nb,x,\n")
 
