@@ -115,6 +115,16 @@ def _column_at_fault(row: Any) -> str:
     return ""
 
 
+def _cells(column: Any) -> Iterable[Any]:
+    # One gap makes pandas turn a column of integers into floats, and "18" is not "18.0".
+    if column.dtype == "float64" and column.hasnans:
+        present = column.dropna()
+        if ((present % 1 == 0) & (present.abs() < 2**53)).all():
+            column = column.astype("Int64")
+    cells: Iterable[Any] = column.to_numpy() if column.dtype == "float32" else column.tolist()
+    return cells
+
+
 def _rows(data: Any) -> Iterable[Any]:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame):
@@ -124,7 +134,7 @@ def _rows(data: Any) -> Iterable[Any]:
         # As after set_index("id"). An index with no name is only a position.
         named = [name for name in data.index.names if name is not None and name not in data.columns]
         frame = data.reset_index(level=named) if named else data
-        columns = [column.to_numpy() if column.dtype == "float32" else column.tolist() for _, column in frame.items()]
+        columns = [_cells(column) for _, column in frame.items()]
         names = list(frame.columns)
         return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
     if isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):

@@ -38,6 +38,14 @@ def test_a_frame_with_outputs_is_scored_and_comes_back_as_a_frame():
     ]
 
 
+def test_a_gap_in_a_column_of_integers_does_not_fail_the_other_rows():
+    frame = pd.DataFrame({"input": [0.5, 2, None], "expected": [18, 7, None], "output": ["18", "8", "9"]})
+    cases = list(evaluate(frame, checks=["exact"]).cases())
+
+    assert [case["results"][0]["status"] for case in cases] == ["pass", "fail", "unsupported"]
+    assert cases[0]["input"] == 0.5
+
+
 def test_pandas_and_numpy_values_become_json():
     frame = pd.DataFrame(
         {
