@@ -9,6 +9,7 @@ from sqlalchemy import select
 from evalbook.evaluations.models import Case, CaseResult, Evaluation
 from evalbook.platform.bulk import fetch_rows
 from evalbook.proposals.failures import Cluster, Trend
+from evalbook.reports.read import report_of
 
 _FOLLOWED_EXAMPLES = 5_000
 
@@ -55,6 +56,13 @@ def results_of(evaluation_id: int, keys: Sequence[str], checks: Sequence[str]) -
     return worst
 
 
+def _share_like(cluster: Cluster, evaluation: Evaluation) -> float:
+    """Of all results of the cluster's check, those with the cluster's status."""
+    checks = report_of(evaluation).body["checks"]
+    counts: dict[str, int] = next(check["counts"] for check in checks if check["id"] == cluster.check)
+    return counts[cluster.status] / sum(counts.values())
+
+
 def add_history(clusters: Sequence[Cluster], evaluation: Evaluation, earlier: Sequence[Evaluation]) -> None:
     """For one report: how its clusters' examples did on the same check in the evaluations before it."""
     if not clusters:
@@ -70,5 +78,9 @@ def add_history(clusters: Sequence[Cluster], evaluation: Evaluation, earlier: Se
             points = [(name, tally["fail"] + tally["undecided"]) for name, tally in tallies.items()]
             name, last = tallies.popitem()
             direction = "steady" if not last["pass"] else "rising" if points[-1][1] else "new"
+            # Where results vary, some fails passed last time even in a run that is better.
+            before = next(one for one in earlier if name == f"#{one.id}")
+            if direction == "rising" and _share_like(cluster, evaluation) <= _share_like(cluster, before):
+                direction = "unknown"
             sentence = f"{last['pass']:,} of {len(own):,} of these examples passed in {name}."
             cluster.trend = Trend(direction, sentence, [*points, (f"#{evaluation.id}", len(own))])

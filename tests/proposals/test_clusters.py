@@ -96,6 +96,16 @@ def test_trends_and_cases_of_a_report_and_of_a_suite(api_on_both):
     assert over_time == [(cents["label"], "new"), ("The output is empty", "gone")]
 
 
+def test_a_cluster_is_not_rising_in_a_run_that_fails_less(api):
+    suite = api.create_suite(TOTALS, [NUMBER])
+    runs = [api.evaluate(suite, TOTALS | {f"o{n}": "" for n in empty}) for empty in ([0, 1, 2], [2, 3], [3, 4, 5])]
+
+    trends = [clusters(api, "report", run["evaluation_id"])[0]["trend"] for run in runs[1:]]
+
+    assert [trend["direction"] for trend in trends] == ["unknown", "rising"]
+    assert trends[0]["sentence"].startswith("1 of 2 of these examples passed")
+
+
 def test_past_the_bound_a_sample_gives_estimates(api_on_both, monkeypatch):
     api, totals = api_on_both, {f"o{n}": str(101 + n) for n in range(900)}
     outputs = {key: f"-{total}" if n % 3 else "" for n, (key, total) in enumerate(totals.items())}

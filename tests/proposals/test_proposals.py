@@ -211,7 +211,9 @@ def test_an_online_rule_has_clusters_and_its_proposal_quotes_no_trace(api, site,
     assert "walrus" in site.text(f"clusters/rule/{rule['id']}") + site.text(
         f"clusters/rule/{rule['id']}/{found['key']}"
     )
-    proposal = with_card(api, api.post(f"proposals/{draft(api, rule['id'], 'rule')['id']}/send", {}))
+    path = f"proposals/{draft(api, rule['id'], 'rule')['id']}"
+    assert "a fix does not change its answer" in site.text(f"{path}/edit")
+    proposal = with_card(api, api.post(f"{path}/send", {}))
 
     assert "walrus" not in f"{proposal} {board.cards}"
     again = shell(proposal["reproduction"])
