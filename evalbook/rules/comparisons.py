@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import floor, log10
 
 from evalbook.rules.values import JsonObject
 from evalbook.stats.paired import holm
@@ -50,15 +51,36 @@ def figure(value: float, measure: str) -> str:
 
 
 def amount(value: float, measure: str) -> str:
-    text = figure(value, measure)
+    return _with_unit(figure(value, measure), measure)
+
+
+def _with_unit(text: str, measure: str) -> str:
     return f"{text} point{'s' * (text != '1')}" if measure == "pass_rate" else text
+
+
+def difference_figures(comparison: JsonObject, sign: int = 1) -> list[str]:
+    """The difference and then its interval's ends, all to one precision, at which none loses its sign."""
+    measure, ends = comparison["measure"], sorted(sign * end for end in comparison["interval"] or ())
+    values = [sign * comparison["difference"], *ends]
+    scale = 100 if measure == "pass_rate" else 1
+    powers = [floor(log10(abs(value) * scale)) for value in values if value]
+    if not powers or min(powers) < -6 or max(powers) > 11:
+        return [figure(value, measure) for value in values]
+    places = max(1 if measure == "pass_rate" else 2 - max(powers), -min(powers), 0)
+    texts = (f"{value * scale:,.{places}f}" if value else "0" for value in values)
+    return [text.removesuffix(".0").replace("-", "−") for text in texts]
 
 
 def describe_difference(comparison: JsonObject, *, sign: int = 1) -> str:
     """Such as "4.3 points (1.5 to 7.1)". A `sign` of -1 turns a fall into its size."""
-    measure, interval = comparison["measure"], comparison["interval"]
-    ends = " to ".join(figure(end, measure) for end in sorted(sign * end for end in interval or ()))
-    return f"{amount(sign * comparison['difference'], measure)} ({ends or 'no interval can be estimated'})"
+    size, *ends = difference_figures(comparison, sign)
+    return f"{_with_unit(size, comparison['measure'])} ({' to '.join(ends) or 'no interval can be estimated'})"
+
+
+def describe_size(comparison: JsonObject) -> str:
+    """The size of a difference, whichever way it goes."""
+    size = describe_difference(comparison, sign=1 if comparison["difference"] > 0 else -1)
+    return f"{size}{' in mean score' * (comparison['measure'] == 'score')}"
 
 
 def describe_left_out(comparison: JsonObject) -> str:
@@ -89,8 +111,7 @@ def _finding(comparison: JsonObject) -> str:
     if comparison["check_changed"]:
         return "no conclusion, because the check itself has changed since the baseline"
     if comparison["conclusion"] != "no_clear_difference":
-        size = describe_difference(comparison, sign=1 if comparison["difference"] > 0 else -1)
-        return f"{comparison['conclusion']} by {size}{' in mean score' * (comparison['measure'] == 'score')}"
+        return f"{comparison['conclusion']} by {describe_size(comparison)}"
     finding = f"no clear difference, at {describe_difference(comparison)}"
     if detectable := comparison["detectable_difference"]:
         return f"{finding}. This many examples can reliably show about {amount(detectable, comparison['measure'])}"

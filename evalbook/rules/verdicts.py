@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from math import floor
 
-from evalbook.rules.comparisons import describe_margin
+from evalbook.rules.comparisons import describe_margin, describe_size
 from evalbook.rules.evidence import UNDECIDED
 from evalbook.rules.values import JsonObject
 from evalbook.stats.proportions import wilson
@@ -98,7 +98,7 @@ def verdict_sentence(body: JsonObject) -> str:
         rest = f" {others} more required check{'s' * (others > 1)} did not pass." if others else ""
         return f"{opening}: {first['reason']}{rest}"
     if len(required) > 1:
-        return f"{opening}: all {len(required)} required checks passed."
+        return f"{opening}: all {len(required)} required checks passed.{_unlimited_loss(required)}"
     (check,) = required
     parts = [describe_counts(check["counts"])]
     if check["min_pass_rate"]:
@@ -107,4 +107,14 @@ def verdict_sentence(body: JsonObject) -> str:
         parts.append(f"every example passed at least {check['min_repeats_passed']:,} of its repeats")
     if check.get("no_worse_than"):
         parts.append(f"it {describe_margin(check['comparison'])}")
-    return f"{opening}: `{check['id']}` {'; '.join(parts)}."
+    return f"{opening}: `{check['id']}` {'; '.join(parts)}.{_unlimited_loss(required)}"
+
+
+def _unlimited_loss(required: Sequence[JsonObject]) -> str:
+    """Or a pass would be read as "no worse than the baseline", which nothing asked."""
+    for check in required:
+        comparison = check.get("comparison")
+        if comparison and comparison["conclusion"] == "worse" and not check.get("no_worse_than"):
+            loss = describe_size(comparison)
+            return f" But `{check['id']}` lost {loss} to the baseline. Give it no_worse_than to make that a fail."
+    return ""

@@ -5,6 +5,7 @@ from math import floor, log10
 from typing import NamedTuple
 
 from evalbook.rules.values import JsonObject
+from evalbook.web.filters import dollars
 
 
 class Point(NamedTuple):
@@ -22,12 +23,6 @@ class Scatter(NamedTuple):
     points: list[Point]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:,.{min(9, 1 - floor(log10(amount))) if 0 < amount < 0.1 else 2}f}"
 
 
 def milliseconds(latency: float | None) -> str:

@@ -17,7 +17,7 @@ from evalbook.experiments.read import experiment_id_of, page_experiments
 from evalbook.experiments.start import cancel_experiment, start_experiment
 from evalbook.platform.database import db
 from evalbook.reports.listing import suites_by_name
-from evalbook.rules.comparisons import describe_left_out, figure
+from evalbook.rules.comparisons import describe_left_out, difference_figures, figure
 from evalbook.rules.digests import digest_of
 from evalbook.rules.limits import MAX_VARIANTS
 from evalbook.rules.refusal import Refusal
@@ -25,7 +25,7 @@ from evalbook.rules.values import encode
 from evalbook.suites.models import SuiteVersion
 from evalbook.suites.read import get_suite_version, select_active_versions
 from evalbook.targets.models import Binding, ModelConnection
-from evalbook.web.experiment_charts import dollars, milliseconds, reach_of
+from evalbook.web.experiment_charts import milliseconds, reach_of
 from evalbook.web.experiment_form import ExperimentDraft
 from evalbook.web.experiment_results import Side, headline, results_context
 from evalbook.web.forms import page_after
@@ -37,7 +37,7 @@ NAVIGATION = [Link("main", 35, "Experiments", "experiments.index")]
 _EXPERIMENT = "/experiments/<id:experiment_id>"
 _EARLIER_OFFERED = 100
 
-for _helper in (ci_suite_file, describe_left_out, dollars, headline, milliseconds, reach_of, sentence_of):
+for _helper in (ci_suite_file, describe_left_out, difference_figures, headline, milliseconds, reach_of, sentence_of):
     blueprint.add_app_template_global(_helper)
 blueprint.add_app_template_global(figure, "difference_figure")
 

@@ -5,6 +5,7 @@ import re
 import shlex
 from datetime import datetime
 from functools import cache
+from math import floor, log10
 from typing import Any
 
 from flask import Flask, request, url_for
@@ -39,6 +40,13 @@ def with_code(sentence: str) -> Markup:
 
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def dollars(amount: float | None, unknown: str = "unknown") -> str:
+    """In cents, or to two digits where it is less than ten of them."""
+    if amount is None:
+        return unknown
+    return f"${amount:,.{min(9, 1 - floor(log10(amount))) if 0 < amount < 0.1 else 2}f}"
 
 
 def duration(seconds: float) -> str:
@@ -77,7 +85,7 @@ def install_filters(app: Flask) -> None:
     environment = app.jinja_env
     environment.finalize, environment.undefined = _showable, StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = True
-    environment.globals.update(slot=slot, url_with=url_with)
+    environment.globals.update(dollars=dollars, slot=slot, url_with=url_with)
     environment.filters.update(
         between=lambda interval: " to ".join(map(percent, interval)),
         counted=counted,

@@ -8,6 +8,7 @@ from evalbook.reports.comparison import compare_variants, page_changes
 from evalbook.reports.sides import FEW_CASES
 from evalbook.reports.signing import private_signing_key
 from evalbook.reports.verify import NotIntact
+from evalbook.rules.comparisons import describe_difference
 from evalbook.rules.digests import digest_of
 from evalbook.rules.signatures import sign
 from tests.support.api import EXACT
@@ -41,6 +42,39 @@ def test_two_fixes_in_twenty_are_noise_and_the_reason_says_which_margin_could_be
     assert (before["verdict"], after["verdict"], check["min_pass_rate"]) == ("inconclusive", "inconclusive", None)
     assert "only a margin above 7.7 points, not 2 points" in check["reason"]
     assert "fixes 2 and breaks 0: no clear difference" in site.text(f"reports/{after['evaluation_id']}")
+
+
+def test_a_pass_that_is_clearly_worse_says_so_at_once_and_the_auditor_learns_of_an_unchecked_baseline(
+    api, site, evalbook, tmp_path
+):
+    suite = api.create_suite(answers(20), [EXACT | {"min_pass_rate": 0.3}])
+    before = api.evaluate(suite, answers(20))
+    reference = api.upload("baselines", ("before.zip", api.bundle(before))).json()["reference"]
+    noise, worse = (api.evaluate(suite, answers(right), baseline=reference) for right in (19, 10))
+    (tmp_path / "worse.zip").write_bytes(api.bundle(worse))
+    (tmp_path / "key.pem").write_bytes(api.request("GET", "signing-key").content)
+
+    said = evalbook("verify", tmp_path / "worse.zip", "--key", tmp_path / "key.pem").stdout
+
+    assert "Pass: `answer` passed 10 of 20; it needs 30%. But `answer` lost 50 points (" in said
+    assert f"Compared with evaluation {before['evaluation_id']}, report sha256:" in said
+    assert "who signed that was not checked" in said
+    assert "Give it no_worse_than" in site.text(f"reports/{worse['evaluation_id']}")
+    assert "Give it no_worse_than" not in site.text(f"reports/{noise['evaluation_id']}")
+
+
+@pytest.mark.parametrize(
+    ("measure", "difference", "interval", "said"),
+    [
+        ("pass_rate", -0.0004, [-0.00112, 0.000294], "−0.04 points (−0.11 to 0.03)"),
+        ("pass_rate", 0.0, [-0.031, 0.031], "0 points (−3.1 to 3.1)"),
+        ("score", -0.0353, [-0.1, 0.0294], "−0.035 (−0.100 to 0.029)"),
+        ("score", 1250.0, [20.4, 2479.6], "1,250 (20 to 2,480)"),
+        ("score", 2e-9, None, "2e-09 (no interval can be estimated)"),
+    ],
+)
+def test_a_difference_and_its_interval_have_one_precision(measure, difference, interval, said):
+    assert describe_difference({"measure": measure, "difference": difference, "interval": interval}) == said
 
 
 def test_examples_pair_by_id_and_content_and_the_rest_are_listed_apart(api_on_both):

@@ -42,6 +42,7 @@ def test_a_report_can_be_checked_with_no_evalbook_code(api, files):
     ]
     assert b"wrong" not in signed + files["results.jsonl"]
     manifest = json.loads(files["manifest.json"])
+    assert "evalbook verify" in manifest["how_to_verify"]
     assert [manifest[name] for name in ("mode", "execution_mode", "scorers")] == [
         "offline",
         "existing_outputs",

@@ -72,6 +72,8 @@ def _provenance(verified: "Verified") -> Iterator[str]:
     asker = f", asked for by {encode(body['origin'])}" if body["origin"] else ""
     yield f"Project {body['project_id']} of organization {body['organization_id']}{asker}."
     yield f"Mode {body['mode']}, subject {encode(body['subject'])}."
+    if baseline := body.get("baseline"):
+        yield f"Compared with evaluation {baseline['evaluation_id']}, report {baseline['report_digest']}."
     yield f"Issued {body['issued_at']} and signed with key {verified.report['signature']['key_id']}."
     if expiry := body["expires_at"]:
         yield f"The report {'expired' if datetime.fromisoformat(expiry) <= now() else 'expires'} at {expiry}."
@@ -82,6 +84,8 @@ def _limits(verified: "Verified") -> Iterator[str]:
     yield "- Anyone can make a key. Ask whoever runs that EvalBook whether Settings, Project shows this key's id."
     assurances = {check["assurance"] for check in verified.report["body"]["checks"]}
     yield from (f"- {name}: {meaning}" for name, meaning in _ASSURANCES.items() if name in assurances)
+    if (verified.report["body"].get("baseline") or {}).get("from_bundle"):
+        yield "- The baseline came from a bundle, and who signed that was not checked. A weak one is an easy pass."
     if verified.cases_not_scored_again:
         yield (
             "- Results that cannot be repeated here rest on the signature alone: those of commands, judges, "

@@ -12,7 +12,7 @@ _MOST_CHECKS, _MOST_FAILURES, _MOST_NOTES, _MOST_FINDINGS = 40, 10, 10, 20
 _MOST_CHARACTERS = 65_000
 _ICONS = {"pass": "✅", "fail": "❌"}
 # Words and punctuation that form no link, reference or emoji.
-_PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;%'()−^]|[.:](?= |$)|\.(?=[0-9]))*")
+_PLAIN = re.compile(r"(?:[A-Za-z0-9 ,;%'()−^]|[.:](?= |$)|\.(?=[0-9])|(?<=[a-z])_(?=[a-z]))*")
 
 
 def _code(text: str) -> str:
