@@ -75,10 +75,3 @@ def elapsed(milliseconds: float) -> str:
     if milliseconds < 999.5:
         return f"{milliseconds:.0f} ms" if milliseconds >= 1 else "<1 ms"
     return f"{milliseconds / 1000:.1f} s" if milliseconds < 120_000 else f"{milliseconds / 60_000:,.1f} min"
-
-
-@blueprint.app_template_filter()
-def trace_cost(dollars: float) -> str:
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"

@@ -39,8 +39,8 @@ def test_prompts_are_compared_with_the_suites_checks_and_nothing_is_stored(api, 
 
     assert sorted(request.message for request in model.requests) == ["<i>b", "<i>d", "B", "D"]
     assert "Prompt 1 passed every check on 0 of 2; Prompt 2 passed every check on 1 of 2." in words(page)
-    assert "200 tokens in, 20 out · $0.000440 with judges" in words(page)
-    assert "This run made 8 calls, outside any budget. It spent $0.000880." in words(page)
+    assert "200 tokens in, 20 out · $0.00044 with judges" in words(page)
+    assert "This run made 8 calls, outside any budget. It spent $0.00088." in words(page)
     assert "<i>" not in page.text
     assert api.list("evaluations") == []
 

@@ -46,7 +46,7 @@ def test_a_model_keeps_its_key_until_it_is_removed(api, site, endpoint):
     path = f"settings/models/{api.list('models')[0]['id']}"
 
     assert 'value="64"' in site.post(path, form).text
-    assert "100 in, 10 out · $0.000120" in site.post(f"{path}/test", {"input": "Hi"}).text
+    assert "100 in, 10 out · $0.00012" in site.post(f"{path}/test", {"input": "Hi"}).text
     assert "1 / 2" in site.text("settings/models")
     site.post(path, form | {"remove_api_key": "true", "prices.input": "", "prices.output": ""})
     assert "cost unknown" in site.post(f"{path}/test", {"input": "Hi"}).text
