@@ -16,8 +16,11 @@ from tests.support.server import DATABASE
 from tests.support.spans import export_request, root
 
 API, PAGES = "/api/v1/", "/p/"
-# Empty between jobs, or filled only by a peer's messages or by days of traffic.
-LEFT_EMPTY = {"budgets", "call_shares", "leases", "proposal_updates", "rate_drops", "span_batches", "staged_batches"}
+# Empty between jobs, or filled only by a peer's messages, days of traffic or thousands of cases.
+LEFT_EMPTY = {
+    *("budgets", "call_shares", "leases", "staged_batches"),
+    *("proposal_updates", "span_batches", "rate_drops", "report_counts"),
+}
 # A member may add to these or change them. Any other table, and so any new one, is the admins'.
 OF_MEMBERS = {
     *("datasets", "dataset_versions", "examples", "example_outputs", "suites", "suite_versions", "labels"),
@@ -44,11 +47,6 @@ def far_end():
 @pytest.fixture(scope="module")
 def ours(server_on, far_end):
     return Tenant(server_on(DATABASE), "marmalade", far_end)
-
-
-@pytest.fixture(scope="module")
-def theirs(server_on, far_end):
-    return Tenant(server_on(DATABASE), "quince", far_end)
 
 
 def every_route(tenant):
@@ -100,7 +98,9 @@ def test_a_viewer_changes_nothing_and_reads_nothing_that_is_the_admins(ours):
     assert changed_tables(before, rows_of(ours.api)) == set()
 
 
-def test_a_link_reaches_nothing_of_another_project(ours, theirs):
+def test_a_link_reaches_nothing_of_another_project(ours, far_end):
+    theirs = Tenant(ours.server, "medlar", far_end)
+
     def ids_of(tenant):
         sent = next(row["id"] for row in rows_of(tenant.api)["proposals"] if row["link_id"])
         return {"suite_id": tenant.ids["gate_suite_id"], "proposal_id": sent, "trace_id": ours.ids["trace_id"]}
@@ -129,8 +129,8 @@ def test_a_link_reaches_nothing_of_another_project(ours, theirs):
     assert ours.word not in str(rows_of(theirs.api))
 
 
-# Its removals use up `theirs`, so it follows the tests that need that whole.
-def test_no_route_shows_or_changes_another_project_s_rows(ours, theirs):
+def test_no_route_shows_or_changes_another_project_s_rows(ours, far_end):
+    theirs = Tenant(ours.server, "quince", far_end)
     before, problems = rows_of(ours.api), []
     for route in every_route(theirs):
         for name in route.ids:
@@ -153,7 +153,7 @@ def test_a_key_reaches_nothing_of_another_project_of_its_own_organization(ours):
     neighbour = Api(ours.server, ours.server.new_project(ours.api.actor.organization_id))
     ours.keys["neighbour"], before = neighbour.key, rows_of(ours.api)
     metrics = neighbour.request("GET", "metrics").text
-    installation = ("evalbook_queue_", "evalbook_processes", "evalbook_problems", "#")
+    installation = ("evalbook_queue_", "evalbook_processes", "evalbook_problems", "evalbook_disk_", "#")
     assert {line.split()[-1] for line in metrics.splitlines() if not line.startswith(installation)} == {"0.0"}
 
     for route in project_routes(ours.server, API):
