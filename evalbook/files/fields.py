@@ -10,7 +10,7 @@ from evalbook.files.names import fold
 from evalbook.files.table import BARE_COLUMN, Table, bad_file
 from evalbook.files.write import JSON_CELLS, read_exact_row
 from evalbook.rules.refusal import Refusal, invalid_field, suggest
-from evalbook.rules.values import Json, JsonObject, parse
+from evalbook.rules.values import Json, JsonObject, parse, unpacked
 
 EXAMPLE_FIELDS = ("id", "input", "expected", "output", "repeat", "checks")
 OUTPUT_FIELDS = ("id", "repeat", "output", "output_metadata", "latency_ms", "usage", "cost_usd")
@@ -162,7 +162,7 @@ class MappedTable:
                 except ValueError as error:
                     raise ValueError(f"{name} must be JSON: {error}") from None
         if isinstance(cell := record.get("input"), str) and not self._is_exact:
-            value = _structure_in(cell)
+            value = unpacked(cell)
             if value is not cell and (isinstance(value, dict) or _is_chat(value)):
                 record["input"] = value
                 self.table.note("Inputs that hold a JSON object or chat messages were read as such, not as text.")
@@ -173,21 +173,11 @@ def values_by_path(row: JsonObject, depth: int = _DEEPEST_PATH) -> JsonObject:
     values = {}
     for key, cell in row.items():
         values[key] = cell
-        if depth > 1 and isinstance(inner := _structure_in(cell), dict):
+        if depth > 1 and isinstance(inner := unpacked(cell), dict):
             # No path leads through a key that has a dot of its own.
             reachable = {name: value for name, value in inner.items() if "." not in name}
             values |= {f"{key}.{path}": value for path, value in values_by_path(reachable, depth - 1).items()}
     return values
-
-
-def _structure_in(cell: Json) -> Json:
-    """The object or list that a cell spells as JSON, or else the cell."""
-    if isinstance(cell, str) and cell.startswith(("{", "[")):
-        try:
-            return parse(cell)
-        except ValueError:
-            pass
-    return cell
 
 
 def _is_chat(value: Json) -> bool:
@@ -197,7 +187,7 @@ def _is_chat(value: Json) -> bool:
 def _with_own_metadata(columns: JsonObject, name: str) -> JsonObject:
     """The other columns, with the keys of a `metadata` column's object among them unless any would clash."""
     others = {column: value for column, value in columns.items() if column != name}
-    own = _structure_in(columns[name])
+    own = unpacked(columns[name])
     if own is None or own == "":
         return others
     return own | others if isinstance(own, dict) and others.keys().isdisjoint(own) else columns
@@ -205,7 +195,7 @@ def _with_own_metadata(columns: JsonObject, name: str) -> JsonObject:
 
 def _follow(value: Json, path: list[str]) -> Any:
     for step in path:
-        value = _structure_in(value)
+        value = unpacked(value)
         if isinstance(value, dict) and step in value:
             value = value[step]
         elif isinstance(value, list) and _INDEX.fullmatch(step) and -len(value) <= int(step) < len(value):

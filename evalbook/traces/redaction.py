@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evalbook.rules.values import Json, JsonObject, encode, encode_within_limits, parse
+from evalbook.rules.values import Json, JsonObject, encode, encode_within_limits, unpacked
 from evalbook.traces.conventions import AMOUNTS, KIND_KEYS, NOT_BODIES
 from evalbook.traces.sensitive import MARK, has_match, is_suspect, is_telling, placeholder, redact_text
 
@@ -62,12 +62,10 @@ def without_bodies(content: JsonObject) -> JsonObject:
 
 
 def embedded_json(value: Json) -> Json:
-    """The object or list that a string holds, or else the value itself."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
-        return value
+    """`unpacked`, unless that would be past the limits on a value."""
     try:
-        parsed = parse(value)
-        encode_within_limits(parsed)
+        if (parsed := unpacked(value)) is not value:
+            encode_within_limits(parsed)
     except ValueError:
         return value
     return parsed
