@@ -132,8 +132,18 @@ class Bubblewrap(Unisolated):
 
 
 def _spawn(arguments: list[str], stdin: IO[bytes], **options: Any) -> subprocess.Popen[bytes]:
-    pipe = subprocess.PIPE
-    return subprocess.Popen(arguments, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True, **options)
+    with ExitStack() as unless_started:
+        log, writer = _pipe(unless_started)
+        if "user" in options:
+            # Before it starts, or a quick command could not open /dev/stdout.
+            os.fchown(writer.fileno(), options["user"], -1)
+        process = subprocess.Popen(
+            arguments, stdin=stdin, stdout=subprocess.PIPE, stderr=writer, start_new_session=True, **options
+        )
+        unless_started.pop_all()
+    writer.close()
+    process.stderr = log
+    return process
 
 
 def _pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:

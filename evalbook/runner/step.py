@@ -4,7 +4,6 @@ The folder goes in as a tar stream, and what is wanted of it comes out as one. A
 so the runner never touches a path that a commit chose.
 """
 
-import os
 import shlex
 import tarfile
 import time
@@ -99,10 +98,6 @@ def run_step(
         archive.write(bytes(tarfile.RECORDSIZE))
         archive.seek(0)
         with sandbox.start(_script(step, given), archive, name=step.name, is_setup=step.is_setup) as process:
-            assert process.stderr
-            if os.geteuid() == 0:
-                # Or the sandbox's user could not open /dev/stdout.
-                os.fchmod(process.stderr.fileno(), 0o622)
             meter = _Meter(sandbox, step, process.pid, output, log)
             broken_limit = watch(process, meter.take, log, stop, meter.breach)
     if not meter.has_started:
