@@ -102,6 +102,8 @@ def _problem(actor: Actor, clustering: Clustering, cluster: Cluster, label: str,
         for rule, drop in latest_drops(actor, now() - _RECENT)
         if (clustering.scope, clustering.scope_id, cluster.check) == ("rule", rule.id, drop.check_id)
     ]
+    if clustering.scope == "rule":
+        lines.append("The reproduction scores these stored traces again, so a fix does not change its answer.")
     lines += ["", "Typical cases:" if may_quote else "Typical cases, whose bodies stay in EvalBook:"]
     for one in cluster.typical:
         asked = f" {excerpt(one.input, width=160)}" if one.input else ""

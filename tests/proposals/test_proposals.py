@@ -216,6 +216,7 @@ def test_an_online_rule_has_clusters_and_its_proposal_quotes_no_trace(api, site,
     proposal = with_card(api, api.post(f"{path}/send", {}))
 
     assert "walrus" not in f"{proposal} {board.cards}"
+    assert "a fix does not change its answer" in str(board.cards)
     again = shell(proposal["reproduction"])
     assert (again.exit_code, "Reproduced: 4 of 4" in again.stdout) == (1, True), again.stderr
 
