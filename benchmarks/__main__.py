@@ -11,6 +11,7 @@ import click
 
 from benchmarks.support import table
 from benchmarks.support.trial import Skipped, Trial
+from tests.support.server import compile_product
 
 NAMES = [found.name for found in iter_modules([str(Path(__file__).parent)]) if not found.ispkg and found.name[0] != "_"]
 
@@ -31,6 +32,7 @@ def main(names: tuple[str, ...], rows: int | None, runs: int, seed: int) -> None
     """Measure EvalBook and print Markdown tables. A wrong result stops it; a missed target is marked."""
     machine = f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}"
     click.echo(f"Seed {seed}. {machine}, load {os.getloadavg()[0]:.1f}.\n\n{table.LEGEND}")
+    compile_product()
     started, missed = time.monotonic(), 0
     for name in names or NAMES:
         benchmark = import_module(f"benchmarks.{name}")

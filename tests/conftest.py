@@ -1,6 +1,5 @@
 """Tests share one real server, and each works in a project of its own."""
 
-import compileall
 import os
 import re
 import shutil
@@ -15,7 +14,7 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.api import Api  # noqa: E402
 from tests.support.fake_endpoints import FakeEndpoint  # noqa: E402
 from tests.support.postgresql import shared_postgresql  # noqa: E402
-from tests.support.server import DATABASE, EVALBOOK, Server, clean_environment  # noqa: E402
+from tests.support.server import DATABASE, EVALBOOK, Server, clean_environment, compile_product  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -38,9 +37,7 @@ _QUIET_CHROMIUM = [
 
 
 def pytest_sessionstart():
-    # Under PYTHONDONTWRITEBYTECODE, each of the hundreds of processes that tests start would compile it all again.
-    for package in ("evalbook", "jobs", "migrations"):
-        compileall.compile_dir(ROOT / package, quiet=2)
+    compile_product()
 
 
 def pytest_collection_modifyitems(items):

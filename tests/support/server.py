@@ -1,5 +1,6 @@
 """A real `evalbook serve`, with its Redis and workers, on a data folder of its own."""
 
+import compileall
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ import time
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
+from pathlib import Path
 
 import psutil
 
@@ -23,6 +25,12 @@ EVALBOOK = [sys.executable, "-m", "evalbook"]
 DATABASE = os.environ.get("EVALBOOK_TEST_DATABASE", "sqlite")
 assert DATABASE in ("sqlite", "postgresql"), "EVALBOOK_TEST_DATABASE must be sqlite or postgresql."
 _numbers = count(1)
+
+
+def compile_product():
+    """As installing it does. Under PYTHONDONTWRITEBYTECODE, each new process would compile it all again."""
+    for package in ("evalbook", "jobs", "migrations"):
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=2)
 
 
 def wait_for(condition, what="the condition", seconds=90, every=0.02):
