@@ -17,7 +17,7 @@ _ROWS_FOR_COLUMNS = 200
 def read_json(source: Source, *, by_line: bool) -> Table:
     """Either suffix may hold an array, a value a line, or indented objects one after another."""
     table = Table(source.name, [], iter(()))
-    start = _start_of(source)
+    start = start_of(source)
     values = line_values(source) if by_line and not start.startswith(("[", "{\n")) else document_values(source)
     head = list(islice(values, 2))
     if not head:
@@ -34,7 +34,8 @@ def read_json(source: Source, *, by_line: bool) -> Table:
     return table
 
 
-def _start_of(source: Source) -> str:
+def start_of(source: Source) -> str:
+    source.stream.seek(0)
     with open_text(source) as text:
         start = text.read(1_000).lstrip()
     source.stream.seek(0)

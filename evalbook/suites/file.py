@@ -57,6 +57,13 @@ class _Loader(yaml.SafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        if node.style == '"':
+            # JSON escapes an emoji as two halves, which PyYAML leaves apart.
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        return node
+
 
 class _Dumper(yaml.SafeDumper):
     """Quotes whatever either this loader or a YAML 1.1 reader would take for something else."""
@@ -84,11 +91,11 @@ for _tag, _pattern in {
         _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
-def parse_yaml(content: bytes | str, name: str) -> Any:
-    if len(content) > MAX_SUITE_FILE_BYTES:
-        raise Refusal("TOO_LARGE", f"{name} is larger than {MAX_SUITE_FILE_BYTES:,} bytes.", status=413)
+def parse_yaml(content: bytes | str, name: str, *, most_bytes: int = MAX_SUITE_FILE_BYTES) -> Any:
+    if len(content) > most_bytes:
+        raise Refusal("TOO_LARGE", f"{name} is larger than {most_bytes:,} bytes.", status=413)
     try:
-        document = _plain(yaml.load(content, _Loader), iter(range(_MOST_VALUES)))
+        document = _plain(yaml.load(content, _Loader), iter(range(max(_MOST_VALUES, len(content) // 5))))
         if _characters(document) > _MOST_CHARACTERS:
             raise ValueError(f"with its aliases written out, it has over {_MOST_CHARACTERS:,} characters")
         return document
@@ -134,7 +141,7 @@ def _pasted(content: bytes | str) -> str:
 def _plain(value: Any, allowance: Any) -> Any:
     """A copy made of JSON values only. Counting them stops anchors that multiply without end."""
     if next(allowance, None) is None:
-        raise ValueError(f"it has more than {_MOST_VALUES:,} values")
+        raise ValueError("with its aliases written out, it has too many values")
     if isinstance(value, dict):
         return {str(key): _plain(inner, allowance) for key, inner in value.items()}
     if isinstance(value, list):

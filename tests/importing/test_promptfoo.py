@@ -66,6 +66,29 @@ def test_a_counterpart_decides_as_promptfoo_does(api):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "padding", "indent", "encoding"),
+    [
+        ("config.json", 1_100_000, None, "utf-8"),
+        ("config.yaml", 1_100_000, None, "utf-8"),
+        ("config.json", 0, "\t", "utf-8-sig"),
+        ("config.json", 0, 2, "utf-16"),
+    ],
+)
+def test_a_default_assertion_applies_however_the_config_was_saved(api, name, padding, indent, encoding):
+    tests = [{"vars": {"text": "x" * padding}, "assert": [{"type": "contains", "value": "a"}]}, {"vars": {"text": "y"}}]
+    config = {"defaultTest": {"assert": [{"type": "not-contains", "value": "😀"}]}, "tests": tests}
+
+    answer = api.upload(
+        "imports", (name, json.dumps(config, indent=indent).encode(encoding)), name=name, encoding=encoding
+    )
+
+    assert [sorted(one) for one in by_example(api, answer.json()["suite"], ["a 😀", "b"])] == [
+        ["fail", "pass"],
+        ["pass"],
+    ]
+
+
 def test_an_assertion_without_a_counterpart_never_decides(api):
     tests = [{"vars": {"city": "Oslo"}, "assert": [assertion]} for assertion in WITHOUT]
     answer = imported(api, "tests.jsonl", "\n".join(map(json.dumps, tests)))

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -29,6 +31,10 @@ def test_an_exported_file_reads_back_as_the_same_version(api, site):
 @example("a\x85b\u2028")
 def test_any_text_survives_yaml(text):
     assert parse_yaml(write_yaml({text: [text]}).encode(), "suite.yaml") == {text: [text]}
+
+
+def test_an_emoji_that_json_escaped_is_one_character():
+    assert parse_yaml(json.dumps({"😀": ["a 😀", "\ud83d"]}), "suite.yaml") == {"😀": ["a 😀", "\ud83d"]}
 
 
 @pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])

@@ -9,7 +9,7 @@ from marshmallow import ValidationError
 
 from evalbook.rules.refusal import Refusal
 from evalbook.rules.validation import refusal_from
-from evalbook.rules.values import Json, JsonObject, as_text, decode, encode
+from evalbook.rules.values import Json, JsonObject, as_text, decode, encode, unpacked
 from evalbook.scorers.base import build_scorer
 from evalbook.scorers.builtin.judge import RUBRICS
 from evalbook.suites.file import parse_yaml
@@ -101,7 +101,7 @@ def _judge(assertion: JsonObject, variables: JsonObject, model: str | None) -> J
 
 def _schema(value: Json) -> JsonObject:
     try:
-        schema = parse_yaml(value, "Its schema") if isinstance(value, str) else value
+        schema = parse_yaml(value, "Its schema") if isinstance(value := unpacked(value), str) else value
     except Refusal as refusal:
         raise NoCounterpart(refusal.message.removesuffix(".")) from None
     if not isinstance(schema, dict):

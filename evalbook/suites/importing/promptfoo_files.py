@@ -3,14 +3,17 @@
 import glob
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePath
 
+from evalbook.files.json_rows import start_of
+from evalbook.files.json_values import document_values
 from evalbook.files.names import fold, is_assertion, is_common
 from evalbook.files.read import read_table
 from evalbook.files.table import Source, Table, bad_file
 from evalbook.rules.refusal import suggest
-from evalbook.rules.values import Json, JsonObject, excerpt, parse
-from evalbook.suites.file import MAX_SUITE_FILE_BYTES, parse_yaml
+from evalbook.rules.values import Json, JsonObject, excerpt
+from evalbook.suites.file import parse_yaml
 from evalbook.suites.importing.promptfoo_references import dereferenced
 from evalbook.suites.importing.promptfoo_rows import row_as_test
 
@@ -21,18 +24,18 @@ _TEST_KEYS = (
     *("provider", "providers", "prompts"),
 )
 _TEST_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx")
-_DEEPEST = 8
+_DEFAULT_TEST = ("defaulttest", "defaulttests")
+_ONLY_IN_A_CONFIG = (*_DEFAULT_TEST, "prompts", "providers", "targets", "extensions")
+_DEEPEST, _MOST_YAML_BYTES = 8, 10_000_000
 
 
 def is_document(source: Source) -> bool:
     """YAML, or a config written as JSON."""
-    suffix = PurePath(source.name).suffix.lower()
-    if suffix == ".json":
-        with suppress(ValueError):
-            config = parse(_start_of(source).decode("utf-8-sig"))
-            has_tests = isinstance(config, dict) and config.keys() & {"tests", "scenarios"}
-            return bool(has_tests and config.keys() & {"prompts", "providers", "defaultTest"})
-    return suffix in (".yaml", ".yml")
+    if _suffix(source) == ".json" and start_of(source).startswith("{"):
+        (_, config), *others = islice(document_values(source), 2)
+        keys = set(map(_plain_key, config))
+        return not (others or keys.isdisjoint(("tests", "scenarios")) or keys.isdisjoint(_ONLY_IN_A_CONFIG))
+    return _suffix(source) in (".yaml", ".yml")
 
 
 def holds_tests(table: Table) -> bool:
@@ -44,13 +47,20 @@ def _has_own_columns(table: Table) -> bool:
     return any(map(is_assertion, table.columns))
 
 
-def _start_of(source: Source) -> bytes:
-    source.stream.seek(0)
-    return source.stream.read(MAX_SUITE_FILE_BYTES + 1)
+def _suffix(source: Source) -> str:
+    return PurePath(source.name).suffix.lower()
+
+
+def _plain_key(key: str) -> str:
+    return fold(key).replace("_", "")
 
 
 def _parsed(source: Source) -> Json:
-    return parse_yaml(_start_of(source), source.name)
+    source.stream.seek(0)
+    if _suffix(source) == ".json":
+        values = [value for _, value in document_values(source)]
+        return values[0] if len(values) == 1 else values
+    return parse_yaml(source.stream.read(_MOST_YAML_BYTES + 1), source.name, most_bytes=_MOST_YAML_BYTES)
 
 
 def _merged(base: JsonObject, test: JsonObject) -> JsonObject:
@@ -90,7 +100,7 @@ class TestReader:
         if config.get("extensions"):
             self.note("Not imported: extensions. Whatever they do to tests or results does not happen here.")
         for key in config.keys() - {"defaultTest"}:
-            if fold(key).replace("_", "") in ("defaulttest", "defaulttests"):
+            if _plain_key(key) in _DEFAULT_TEST:
                 raise bad_file(name, f"“{key}” is unknown. Did you mean “defaultTest”?")
         defaults = list(self._tests(config.get("defaultTest") or {}, f"{name}, defaultTest"))
         if len(defaults) != 1:
