@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalbook.rules.values import Json, JsonObject, encode, encode_within_limits, unpacked
 from evalbook.traces.conventions import AMOUNTS, KIND_KEYS, NOT_BODIES
-from evalbook.traces.sensitive import MARK, has_match, is_suspect, is_telling, placeholder, redact_text
+from evalbook.traces.sensitive import MARK, has_match, is_secret, is_suspect, placeholder, redact_text, secret_arguments
 
 Place = list[str | int]
 # Stands for all of a span: redaction changed its very shape, so nothing that is read from it can be trusted.
@@ -111,7 +111,11 @@ class _Redaction:
         if isinstance(value, dict):
             return self._object(value)
         if isinstance(value, list):
-            return [self._value(item) for item in value]
+            items = [self._value(item) for item in value]
+            if len(items) > 1 and all(isinstance(item, str) for item in items):
+                for place in secret_arguments(items):
+                    items[place] = placeholder("secret")
+            return items
         if type(value) is int or (type(value) is float and value.is_integer()):
             digits = str(int(value))
             if (self.patterns or len(digits) > 12) and (cleaned := redact_text(digits, self.patterns)) != digits:
@@ -120,13 +124,15 @@ class _Redaction:
 
     def _object(self, value: JsonObject) -> JsonObject:
         cleaned: JsonObject = {}
+        # Lists of headers and of environment variables hold a name beside its value.
+        name = value.get("name", value.get("key"))
         for key, inner in value.items():
             new_key = self._text(key)
             while new_key in cleaned:
                 new_key += f" {len(cleaned)}"
             if key in AMOUNTS and type(inner) in (int, float) and inner < 10**12:
                 cleaned[new_key] = inner
-            elif is_telling(key) and inner not in (None, "", True, False):
+            elif is_secret(name if key == "value" and isinstance(name, str) else key, inner):
                 cleaned[new_key] = placeholder("secret")
             else:
                 cleaned[new_key] = self._value(inner)

@@ -28,8 +28,45 @@ CHANGED = {
     '{"password": "cut sh': '{"password": "[redacted:secret]',
     "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----!": "[redacted:key]!",
 }
+# As agents' tool calls and logs spell them, with § for the secret.
+SPELLINGS = r"""
+curl -sS -d 'a=1; b=2' https://x -u ada:§ | jq
+curl --user "ada:§" -b 'id=§' x
+curl -u §: x
+mysql -u root -p§ db && redis-cli -a § ping && sshpass -p § ssh x
+docker login -u ada -p § && tool --api-key "§"
+echo § | docker login --password-stdin
+DB_PASS=§ STRIPE_KEY=§ API_KEY_PROD=§ SECRET_KEY_BASE=§
+Server=x;Pwd=§;AccountKey=§
+machine x login ada password §
+ALTER USER ada IDENTIFIED BY '§'
+<password>§</password>
+password: str = "§"; os.environ["API_KEY"] = "§"; get(url, auth=("ada", "§"))
+https://§@localhost/a?sig=§ and root:§@tcp(db)/x
+{"command":["curl","-u","ada","--password","§"],"headers":[["X-Api-Key","§"]]}
+{"env":[{"value":"§","name":"DB_PASSWORD"}],"cookies":"§"}
+""".strip().splitlines()
+CHANGED |= {
+    line.replace("§", "Zq7hunter2Zq7hunter2"): line.replace("id=§", "§").replace("§", "[redacted:secret]")
+    for line in SPELLINGS
+} | {
+    "curl x \\\n  -u ada:pw": "curl x \\\n  -u ada:[redacted:secret]",
+    "PASSWORD=root DB_PASS=ab&cd x": "PASSWORD=[redacted:secret] DB_PASS=[redacted:secret] x",
+    "- name: DB_PASSWORD\n  value: letmein": "- name: DB_PASSWORD\n  value: [redacted:secret]",
+    "mysql://app:a/b@db/x": "mysql://app:[redacted:secret]@db/x",
+    "smtp://ada@example.com:pw@mail": "smtp://[redacted:email]:[redacted:secret]@mail",
+    'Cookie: a="b"; id="c1"': "Cookie: [redacted:secret]",
+}
 UNCHANGED = ["4111 1111 1111 1112", "0.4111111111111111", "task-management-system-design", '{"max_tokens": 5}', "a@1.2"]
 UNCHANGED += ["Basic Only, basic training and basic understanding"]
+UNCHANGED += [
+    'curl -u "$USER:$PASS" -b cookies.txt x && docker run -u app:app --name mysql -p3306:3306 mysql',
+    "mysql -u root -p shop; psql --no-password shop2024db; find /var/lib/mysql -print",
+    "Use the --password option or --token <token>. The password is incorrect.",
+    "PWD=/home/ada2024 SORT_KEY=created_at TOKEN_URL=https://x/v2 http://localhost:3000/@vite/client",
+    "--- PASS: TestSha256Sum; Token::Identifier(name); connect(password=pw)",
+    '{"required":["password","username"],"name":"token","pass":"yes","cookies":12}',
+]
 
 
 @pytest.mark.parametrize(("text", "cleaned"), [*CHANGED.items(), *zip(UNCHANGED, UNCHANGED, strict=True)])
@@ -44,6 +81,7 @@ def test_a_redacted_or_dropped_value_is_nowhere(api):
     set_policy(api, patterns=[r"^CUST-\w+"])
     address = f"{private}@example.com"
     attributes = {"x.api_key": private, address: [{"to": address}], "id": f"CUST-{private}", "plain": kept}
+    attributes["process.command_args"] = ["curl", "-u", f"ada:{private}"]
     events = [{"name": address, "attributes": key_values({"body": json.dumps({"password": [private]})})}]
     first = send_trace(api, address, attributes, name=address, events=events, status={"code": 2, "message": address})
     assert [is_anywhere(api.server, text) for text in (kept, private)] == [True, False]
