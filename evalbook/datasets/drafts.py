@@ -20,6 +20,8 @@ from evalbook.rules.values import JsonObject, excerpt
 _DRAFT_LIFE = timedelta(minutes=5)
 _MOST_METADATA_FIELDS = 200
 _EXAMPLE_COLUMNS = ("version_id", "position", "key", "input_json", "expected_json", "metadata_json", "checks_json")
+# An example's position, input, expected value and checks.
+_First = tuple[int, str, str, str]
 
 
 class Draft:
@@ -86,7 +88,7 @@ class Draft:
             else:
                 self._example_count += 1
                 self._has_own_ids |= row.key is not None
-                known[key] = (self._example_count, row.input_json, row.expected_json)
+                known[key] = (self._example_count, row.input_json, row.expected_json, row.checks_json)
                 values = (key, row.input_json, row.expected_json, row.metadata_json, row.checks_json)
                 self._digest.add(example_line(*values))
                 examples.append((self.id, self._example_count, *values))
@@ -102,19 +104,19 @@ class Draft:
                 raise self._repeated_repeat(chunk)
         self._output_count += stored
 
-    def _earlier_examples(self, keys: list[str]) -> dict[str, tuple[int, str, str]]:
+    def _earlier_examples(self, keys: list[str]) -> dict[str, _First]:
         if not self._example_count:
             return {}
-        query = select(Example.key, Example.position, Example.input_json, Example.expected_json)
+        query = select(Example.key, Example.position, Example.input_json, Example.expected_json, Example.checks_json)
         found = fetch_rows(query.filter_by(version_id=self.id).where(Example.key.in_(keys)))
-        return {key: (position, input_json, expected_json) for key, position, input_json, expected_json in found}
+        return {row[0]: row[1:] for row in found}
 
-    def _require_repeat_of(self, first: tuple[int, str, str], row: ExampleRow, key: str) -> None:
+    def _require_repeat_of(self, first: _First, row: ExampleRow, key: str) -> None:
         if row.repeat is None:
             problem = f"the id {excerpt(key)} is used twice. If these rows are repeats, map the repeat field"
             raise self._records.refusal(row.number, problem, "DUPLICATE_ID")
-        if first[1:] != (row.input_json, row.expected_json):
-            problem = f"this repeat of {excerpt(key)} has another input or expected value than its first"
+        if first[1:3] != (row.input_json, row.expected_json) or row.checks_json not in (first[3], "[]"):
+            problem = f"this repeat of {excerpt(key)} has another input, expected value or checks than its first"
             raise self._records.refusal(row.number, problem, "DUPLICATE_ID")
 
     def _repeated_repeat(self, chunk: list[ExampleRow]) -> Refusal:

@@ -40,9 +40,12 @@ def read_delimited(source: Source, usual: str) -> Table:
     if _has_space_after(separator, sample):
         dialect["skipinitialspace"] = True
         table.note("The header has a space after each separator, so such spaces were dropped in every row.")
-    if separator == "\t" and _quotes_are_text(sample):
-        dialect["quoting"] = csv.QUOTE_NONE
-        table.note("Quotation marks were kept as part of the text.")
+    if separator == "\t":
+        if _quotes_are_text(chain(sample, lines)) and "\t" in sample[0]:
+            dialect["quoting"] = csv.QUOTE_NONE
+            table.note("Quotation marks were kept as part of the text.")
+        source.stream.seek(0)
+        lines = islice(lines_of(source, newline=""), len(sample), None)
     return fill_table(table, _cells(table, chain(sample, lines), dialect))
 
 
@@ -73,17 +76,20 @@ def _has_space_after(separator: str, sample: list[str]) -> bool:
     return separator != " " and 0 < header.count(separator) == header.count(f"{separator} ") and header[0] != '"'
 
 
-def _quotes_are_text(sample: list[str]) -> bool:
-    """Many programs write TSV with no quoting at all."""
-    if len({line.count("\t") for line in sample if line.strip()}) > 1:
-        return False
-    try:
-        # Each line is a whole row, so a quoted cell would have to end on it.
-        for line in sample:
-            list(csv.reader([line], delimiter="\t", strict=True))
-    except csv.Error:
-        return "\t" in sample[0]
-    return False
+def _quotes_are_text(lines: Iterable[str]) -> bool:
+    """Many programs write TSV with no quoting at all. Any line may be the first to show it."""
+    widths, has_stray_quote = set(), False
+    for line in filter(str.strip, lines):
+        widths.add(line.count("\t"))
+        if len(widths) > 1:
+            return False
+        if '"' in line and not has_stray_quote:
+            try:
+                # Each line is a whole row, so a quoted cell would have to end on it.
+                list(csv.reader([line], delimiter="\t", strict=True))
+            except csv.Error:
+                has_stray_quote = True
+    return has_stray_quote
 
 
 def _cells(table: Table, lines: Iterable[str], dialect: dict[str, Any]) -> Iterator[Line]:

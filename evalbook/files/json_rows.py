@@ -44,7 +44,8 @@ def start_of(source: Source) -> str:
 
 def _key_of_rows(table: Table, value: Json) -> str | None:
     """Where a file is one object that wraps its rows, such as {"examples": [...]}."""
-    if not isinstance(value, dict) or any(is_common(key) and fold(key) != "id" for key in value):
+    # promptfoo's test is one row, though it holds a list.
+    if not isinstance(value, dict) or "assert" in value or any(is_common(key) and fold(key) != "id" for key in value):
         return None
     keys = [key for key, items in value.items() if isinstance(items, list) and items and isinstance(items[0], dict)]
     if len(keys) > 1:

@@ -1,5 +1,6 @@
 """Opening a file as a table. Its suffix gives the format."""
 
+from collections import deque
 from itertools import islice
 from pathlib import PurePath
 
@@ -30,6 +31,14 @@ def read_table(source: Source) -> Table:
     if may_be_too_long and next(islice(_open(source).rows, MAX_ROWS, None), None):
         raise bad_file(source.name, f"a file may have at most {MAX_ROWS:,} rows")
     return _open(source)
+
+
+def every_column(source: Source) -> list[str]:
+    """Also the keys that only late rows have."""
+    table = read_table(source)
+    if table.may_grow:
+        deque(table.rows, maxlen=0)
+    return table.columns
 
 
 def _line_count(source: Source) -> int:

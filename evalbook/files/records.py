@@ -1,6 +1,6 @@
 """Rows on their way in, from a file or a request, with a way to say where a faulty one stands."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from math import isfinite
 
@@ -14,13 +14,13 @@ from evalbook.rules.values import Json, JsonObject, encode_within_limits, excerp
 class Records:
     rows: Iterable[tuple[int, JsonObject]]
     place: Callable[[int], str]
-    # The fields that a file's columns were mapped to. None for a request, whose rows name their own.
-    mapped: frozenset[str] | None = None
+    # The fields that a file's columns were mapped to, so far. None for a request, whose rows name their own.
+    mapped: Collection[str] | None = None
     notes: list[str] = field(default_factory=list)
 
     @staticmethod
     def from_table(mapped: MappedTable) -> "Records":
-        return Records(mapped, mapped.table.place, frozenset(mapped.mapping), mapped.table.notes)
+        return Records(mapped, mapped.table.place, mapped.mapping.keys(), mapped.table.notes)
 
     @staticmethod
     def from_request(name: str, items: list[Json], keys: frozenset[str]) -> "Records":

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -19,23 +20,24 @@ from evalbook.rules.values import Json
 
 # The address of a cell that is not an empty tag, which only carries a style.
 _ADDRESS = re.compile(rb"""r=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^/>]*>""")
+# A formula that gave empty text is marked t="str", and so is not one of these.
+_UNCALCULATED = re.compile(rb'<c r="([A-Z]+[0-9]+)"(?: s="[0-9]+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _LARGEST_EXACT = 2**53
 
 
 def read_workbook(source: Source) -> Table:
     with _opened(source) as workbook:
-        sheets = _sheet_names(workbook)
+        sheets, load = _sheet_names(workbook), partial(workbook.get_sheet_by_name, load_merged_cells=True)
         if source.sheet is None:
-            loaded = map(workbook.get_sheet_by_name, sheets)
-            sheet = next((sheet for sheet in loaded if sheet.start is not None), None)
+            sheet = next((sheet for sheet in map(load, sheets) if sheet.start is not None), None)
         else:
-            sheet = workbook.get_sheet_by_name(_named(source, source.sheet, sheets))
+            sheet = load(_named(source, source.sheet, sheets))
     if sheet is None or sheet.start is None:
         raise bad_file(source.name, "this workbook is empty" if sheet is None else f"sheet “{sheet.name}” is empty")
     table = Table(source.name, [], iter(()), "row", cells_are_text=True, sheets=sheets, sheet=sheet.name)
     if source.sheet is None and len(sheets) > 1:
         table.note(f"Sheet “{sheet.name}” was read. The sheet option chooses among: {', '.join(sheets[:30])}.")
-    return fill_table(table, _cells(table, sheet))
+    return fill_table(table, _merged_down(table, sheet, _cells(table, sheet)))
 
 
 def sheet_names(source: Source) -> list[str]:
@@ -75,12 +77,11 @@ def _require_bearable(source: Source) -> None:
             raise bad_file(source.name, problem)
         for part in archive.infolist():
             with archive.open(part) as content:
-                if part.filename.lower().endswith(".xml") and (corner := _too_far_corner(content)):
-                    problem = f"a sheet reaches to {corner}, which is more than {MAX_SHEET_CELLS:,} cells"
-                    raise bad_file(source.name, f"{problem}. Delete stray cells, or save it as CSV")
+                if part.filename.lower().endswith(".xml") and (fault := _fault_in(content)):
+                    raise bad_file(source.name, fault)
 
 
-def _too_far_corner(content: IO[bytes]) -> str | None:
+def _fault_in(content: IO[bytes]) -> str | None:
     letters, height, tail = b"", 0, b""
     while block := content.read(1_000_000):
         if addresses := _ADDRESS.findall(tail + block):
@@ -89,8 +90,12 @@ def _too_far_corner(content: IO[bytes]) -> str | None:
             height = max(height, *map(int, set(rows)))
             width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
             if width * height > MAX_SHEET_CELLS:
-                return f"{letters.decode()}{height}"
-        tail = block[-200:]
+                problem = f"a sheet reaches to {letters.decode()}{height}, which is more than {MAX_SHEET_CELLS:,} cells"
+                return f"{problem}. Delete stray cells, or save it as CSV"
+        # Calamine would give an empty cell, and an empty output contains nothing forbidden.
+        if b"</f>" in block and (formula := _UNCALCULATED.search(tail + block)):
+            return f"the formula in {formula[1].decode()} has no saved value. Open and save the workbook in Excel"
+        tail = block[-10_000:]
     return None
 
 
@@ -98,6 +103,25 @@ def _cells(table: Table, sheet: CalamineSheet) -> Iterator[Line]:
     rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for number, cells in enumerate(rows, 1):
         yield number, [cell if type(cell) is str else _value(table, number, cell) for cell in cells]
+
+
+def _merged_down(table: Table, sheet: CalamineSheet, lines: Iterator[Line]) -> Iterator[Line]:
+    """A cell that is merged over several rows speaks for each, though only the first holds its value."""
+    assert sheet.start
+    spans: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        if bottom > top and 0 <= column - sheet.start[1] < sheet.width:
+            spans.setdefault(top + 1, []).append((column - sheet.start[1], bottom + 1))
+    above: dict[int, tuple[int, Json]] = {}
+    for number, cells in lines:
+        if above and any(cell != "" for cell in cells):
+            for index, (last, value) in above.items():
+                if number <= last:
+                    cells[index] = value
+                    table.note("A cell that is merged over several rows was read in each of them.")
+        for index, last in spans.get(number, ()):
+            above[index] = last, cells[index]
+        yield number, cells
 
 
 def _value(table: Table, number: int, cell: Any) -> Json:

@@ -34,10 +34,12 @@ def refused(api, name, content, **parts):
     return response.json()["error"]["message"]
 
 
-def workbook(cells=(), **sheets):
+def workbook(cells=(), merged=(), **sheets):
     book, saved = openpyxl.Workbook(), io.BytesIO()
     for address, value in dict(cells).items():
         book.active[address] = value
+    for span in merged:
+        book.active.merge_cells(span)
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
@@ -91,6 +93,7 @@ def test_file_as_people_save_it_reads_like_a_clean_one(api, name, content):
         ("a.csv", "question,answer\nq,a\n", "Say which column"),
         ("a.jsonl", '{"input":1}\n{"input":', "line 2: this is not JSON"),
         ("a.jsonl", '{"input":1}\n7\n', "line 2: a row must be an object"),
+        ("a.tsv", 'id\trepeat\tinput\tchecks\na\t1\tq\t\na\t2\tq\t[{"id":"x","scorer":"exact"}]', "or checks than"),
         ("a.jsonl", '{"input":NaN}', "not finite"),
         ("a.jsonl", '{"input":1,"input":2}', "the key “input” twice"),
         ("a.jsonl", '{"input":' + "[" * 101 + "]" * 101 + "}", "nested more than 100"),
@@ -99,6 +102,7 @@ def test_file_as_people_save_it_reads_like_a_clean_one(api, name, content):
         ("a.json", '{"train":[{"input":1}],"test":[{"input":2}]}', "“train” or “test”"),
         ("a.xlsx", "input\nx\n", "not an xlsx workbook"),
         ("a.xlsx", workbook({"A1": "input", "XFD1048576": 1}), "reaches to XFD1048576"),
+        ("a.xlsx", workbook({"A1": "input", "A2": "x", "A3": "=A2"}), "the formula in A3 has no saved value"),
         ("a.txt", "x\n" * 2_000_001, "at most 2,000,000 rows"),
         ("a.csv", "```csv\ninput,b\n1,2\n3,4\n```", "line 5: this is a Markdown code fence"),
         ("a.parquet", "PAR1", ".parquet files cannot be read"),
@@ -128,9 +132,14 @@ def test_row_without_an_input_is_pointed_out(api):
     assert notes == "Kept although the input is empty: a.csv, line 3."
 
 
-def test_tsv_without_quoting_keeps_its_quotes(api):
-    examples, _ = imported(api, "a.tsv", 'input\texpected\n"Hi," she said\ta\n"open\tb\n')
-    assert pairs(examples) == [('"Hi," she said', "a"), ('"open', "b")]
+@pytest.mark.parametrize("before", [0, 200])
+def test_tsv_without_quoting_keeps_its_quotes(api, before):
+    content = "input\texpected\n" + "x\ty\n" * before + '"open\ta\n5 inch"\tb\n"Hi," she said\tc\n'
+    assert pairs(imported(api, "a.tsv", content)[0])[before:] == [
+        ('"open', "a"),
+        ('5 inch"', "b"),
+        ('"Hi," she said', "c"),
+    ]
 
 
 def test_encoding_is_the_users_to_name(api):
@@ -186,6 +195,12 @@ def test_sheet_cells_keep_what_they_show(api):
     )
 
 
+def test_a_cell_that_is_merged_over_rows_is_in_each_that_has_content(api):
+    cells = {"B2": "input", "C2": "expected", "B3": "a", "C3": "yes", "B4": "b", "B6": "c"}
+    examples, _ = imported(api, "a.xlsx", workbook(cells, merged=["C3:C5"]))
+    assert pairs(examples) == [("a", "yes"), ("b", "yes"), ("c", None)]
+
+
 def test_faulty_sheet_row_is_named_by_its_number_in_excel(api):
     content = workbook({"B3": "id", "C3": "input", "B4": "a", "C4": "x", "B5": "a", "C5": "y"})
     assert "a.xlsx, row 5: the id “a” is used twice" in refused(api, "a.xlsx", content)
@@ -208,6 +223,15 @@ def test_outputs_with_an_example_id_column_are_joined_by_it_and_not_by_order(api
     started = api.upload("evaluations", ("run.csv", b"example_id,output\nb,yes\na,no\n"), suite={"id": suite["id"]})
 
     assert api.statuses(api.report(started.json())["body"]) == {"a": "fail", "b": "fail"}
+
+
+def test_ids_that_only_late_outputs_have_are_not_passed_over(api):
+    suite = api.create_suite({f"e{number}": "x" for number in range(201)})
+    content = b'{"output": "x"}\n' * 200 + b'{"id": "e0", "output": "x"}'
+
+    refusal = api.upload("evaluations", ("run.jsonl", content), suite={"id": suite["id"]})
+
+    assert "line 1: this row has no id" in refusal.text
 
 
 @pytest.mark.parametrize(("column", "is_noted"), [("expected", True), ("reply", False)])
