@@ -20,6 +20,7 @@ MAX_SUITE_FILE_BYTES = 1_000_000
 _DATA_FILES = (".csv", ".tsv", ".xlsx", ".jsonl")
 _MOST_VALUES = 200_000
 _MOST_CHARACTERS = 20_000_000
+_SOUGHT = ("value", "pattern", "rubric")
 
 
 class DatasetSource(FileReference):
@@ -42,6 +43,28 @@ class SuiteFileSchema(RunSchema, SuiteSchema):
     dataset = fields.Nested(DatasetSource, load_default=None)
 
 
+def _unquoted(node: yaml.Node) -> list[yaml.ScalarNode]:
+    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    return [item for item in items if isinstance(item, yaml.ScalarNode) and not item.style]
+
+
+def _require_uncut(node: yaml.Node) -> None:
+    """YAML reads `Order #12` as “Order” and `#ff0000` as nothing, which would ask less of an output."""
+    for item in _unquoted(node):
+        end, comment = item.end_mark, re.compile(r" +#\d" if item.value else r" +#\w")
+        if comment.match(end.buffer or "", end.pointer or 0):
+            problem = "# starts a comment here. Put the text in quotes, or a space after the # of a comment"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=end)
+
+
+def _require_as_typed(node: yaml.Node) -> None:
+    """As a number, `3.10` would select the examples of 3.1 and leave out its own."""
+    for item in _unquoted(node):
+        if re.fullmatch(r"\d+\.\d+0", item.value):
+            problem = f"{item.value} would be read as {float(item.value)}. Put it in quotes, or write that"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=item.start_mark)
+
+
 class _Loader(yaml.SafeLoader):
     """Reads plain values as JSON would, so `no`, `007`, `1:30` and dates stay the text that was typed."""
 
@@ -49,12 +72,17 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"“{key.value}” is there twice", problem_mark=key.start_mark)
                 seen.add(key.value)
                 key.tag = "tag:yaml.org,2002:str"
+                if key.value in _SOUGHT:
+                    _require_uncut(value)
+                elif key.value == "where" and isinstance(value, yaml.MappingNode):
+                    for _, wanted in value.value:
+                        _require_as_typed(wanted)
         return super().construct_mapping(node, deep)
 
     def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:

@@ -41,9 +41,10 @@ def test_with_nothing_expected_there_is_no_pass(written_suite, statuses, tmp_pat
 
 
 def test_checks_that_only_a_later_row_brings_are_applied(written_suite, statuses, tmp_path):
-    rows = ['{"input": "a"}'] * 30 + ['{"input": "b", "checks": [{"id": "json", "scorer": "json_valid"}]}']
-    (tmp_path / "a.jsonl").write_text("\n".join(rows))
-    assert statuses(written_suite("init", "a.jsonl"), ["x"] * 31) == ("fail", {"json": ["fail"]})
+    late = '{"input": "b", "gold": "y", "checks": [{"id": "json", "scorer": "json_valid"}]}'
+    (tmp_path / "a.jsonl").write_text('{"input": "a"}\n' * 200 + late)
+    verdict, found = statuses(written_suite("init", "a.jsonl"), ["x"] * 201)
+    assert (verdict, found["json"], found["answer"][-1]) == ("fail", ["fail"], "fail")
 
 
 @pytest.mark.parametrize("existing", ["suite.yaml", "suite.examples.jsonl"])

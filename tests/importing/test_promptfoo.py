@@ -73,6 +73,7 @@ def test_a_counterpart_decides_as_promptfoo_does(api):
         ("config.yaml", 1_100_000, None, "utf-8"),
         ("config.json", 0, "\t", "utf-8-sig"),
         ("config.json", 0, 2, "utf-16"),
+        ("config.jsonl", 0, None, "utf-8"),
     ],
 )
 def test_a_default_assertion_applies_however_the_config_was_saved(api, name, padding, indent, encoding):
@@ -142,9 +143,10 @@ def test_a_reference_stands_for_any_value_and_a_scenario_keeps_its_own_assertion
     )
     (tmp_path / "config.yaml").write_text(
         """
+        assertions: [&city {type: contains, value: '{{city}}'}]
         shared: {words: [secret], always: [{type: not-contains, value: {$ref: '#/shared/words/0'}}], city: {city: Oslo}}
         defaultTest: {assert: {$ref: '#/shared/always'}}
-        tests: [{vars: {$ref: '#/shared/city'}, assert: [{type: contains, value: '{{city}}'}]}]
+        tests: [{vars: {$ref: '#/shared/city'}, assert: [*city]}]
         scenarios: [file://rude.yaml]
         """
     )
@@ -157,6 +159,10 @@ def test_a_reference_stands_for_any_value_and_a_scenario_keeps_its_own_assertion
     [
         ("tests: [{vars: {a: b}, asserts: []}]", "tests.0: “asserts” is not a key of a test. Did you mean “assert”?"),
         ("defaulttest: {}\ntests: [{}]", "Did you mean “defaultTest”?"),
+        ("defualtTest: {assert: [{type: is-json}]}\ntests: [{}]", "Did you mean “defaultTest”?"),
+        ("scenario: file://more.yaml\ntests: [{}]", "Did you mean “scenarios”?"),
+        ("tests: [{vars: {a: b, assert: [{type: is-json}]}}]", "assertions among vars would not be checked"),
+        ("tests: [{assert: [{type: not-contains-any, value: a, b}]}]", "“b” is not a key of an assertion"),
         ("tests: [{assert: [contains]}]", "assert.0: an assertion needs a type"),
         ("tests: file://tests.csv", "Use evalbook import"),
         ("tests: file://make.py", "tests cannot be read from"),
@@ -174,6 +180,19 @@ def test_a_faulty_config_is_refused_by_place_and_saves_nothing(api, content, mes
     response = api.upload("imports", ("config.yaml", content.encode()), name="Faulty")
     assert (response.status_code, api.list("datasets")) == (422, [])
     assert message in response.json()["error"]["message"]
+
+
+def test_json_brings_its_scenarios_and_may_hold_a_single_test(command, tmp_path):
+    (tmp_path / "one.json").write_text('{"assert": [{"type": "is-json"}]}')
+    config = {"tests": [{"vars": {"a": "b"}}], "scenarios": [{"tests": ["file://one.json"]}]}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert "is-json (1 example)" in command("import", "config.json").output
+
+
+@pytest.mark.parametrize("column", ["_expected2", "__expcted2", "__config:__expected:treshold"])
+def test_a_misspelt_column_is_not_taken_for_a_variable(command, tmp_path, column):
+    (tmp_path / "tests.csv").write_text(f"q,__expected,{column}\na,b,c\n")
+    assert f"“{column}” is unknown" in command("import", "tests.csv").output
 
 
 def test_only_an_admin_imports_a_judge(api):

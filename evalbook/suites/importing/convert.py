@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evalbook.files.fields import FieldMap
 from evalbook.files.names import fold
-from evalbook.files.read import read_table
+from evalbook.files.read import every_column, read_table
 from evalbook.files.table import Source
 from evalbook.rules.refusal import invalid_field
 from evalbook.suites.importing.conversion import Conversion
@@ -37,4 +37,4 @@ def convert(
         return convert_tests(source, judge_model, folder)
     if judge_model:
         raise invalid_field("judge_model", f"This is for promptfoo's rubrics, and {source.name} has none.")
-    return convert_table(source, fields or {})
+    return convert_table(source, fields or {}, every_column(source))

@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from difflib import get_close_matches
 from pathlib import Path, PurePath
 
 from evalbook.files.json_rows import start_of
@@ -12,9 +12,9 @@ from evalbook.files.names import fold, is_assertion, is_common
 from evalbook.files.read import read_table
 from evalbook.files.table import Source, Table, bad_file
 from evalbook.rules.refusal import suggest
-from evalbook.rules.values import Json, JsonObject, excerpt
+from evalbook.rules.values import Json, JsonObject, encode, excerpt
 from evalbook.suites.file import parse_yaml
-from evalbook.suites.importing.promptfoo_references import dereferenced
+from evalbook.suites.importing.promptfoo_references import USED_KEYS, dereferenced
 from evalbook.suites.importing.promptfoo_rows import row_as_test
 
 PlacedTests = Iterator[tuple[str, JsonObject]]
@@ -23,6 +23,11 @@ _TEST_KEYS = (
     *(*_OBJECTS, "assert", "description", "threshold", "providerOutput", "assertScoringFunction"),
     *("provider", "providers", "prompts"),
 )
+_ASSERTION_KEYS = (
+    *("type", "value", "threshold", "weight", "metric", "config", "provider", "rubricPrompt", "transform"),
+    *("contextTransform", "normalizeUnicode", "description"),
+)
+_JSON_FILES = (".json", ".jsonl")
 _TEST_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx")
 _DEFAULT_TEST = ("defaulttest", "defaulttests")
 _ONLY_IN_A_CONFIG = (*_DEFAULT_TEST, "prompts", "providers", "targets", "extensions")
@@ -31,11 +36,18 @@ _DEEPEST, _MOST_YAML_BYTES = 8, 10_000_000
 
 def is_document(source: Source) -> bool:
     """YAML, or a config written as JSON."""
-    if _suffix(source) == ".json" and start_of(source).startswith("{"):
-        (_, config), *others = islice(document_values(source), 2)
-        keys = set(map(_plain_key, config))
-        return not (others or keys.isdisjoint(("tests", "scenarios")) or keys.isdisjoint(_ONLY_IN_A_CONFIG))
+    if _suffix(source) in _JSON_FILES and start_of(source).startswith("{"):
+        values = document_values(source)
+        return _is_config(next(values)[1]) and next(values, None) is None
     return _suffix(source) in (".yaml", ".yml")
+
+
+def _is_config(wrapper: JsonObject) -> bool:
+    """A plain dataset may keep its rows under `tests` too."""
+    lists = [value for key, value in wrapper.items() if _plain_key(key) in ("tests", "scenarios")]
+    items = (item for given in lists if isinstance(given, list) for item in given if isinstance(item, dict))
+    is_nested = any(item.keys() & {"vars", "assert", "tests"} and not any(map(is_common, item)) for item in items)
+    return is_nested or bool(lists and any(_plain_key(key) in _ONLY_IN_A_CONFIG for key in wrapper))
 
 
 def holds_tests(table: Table) -> bool:
@@ -57,7 +69,7 @@ def _plain_key(key: str) -> str:
 
 def _parsed(source: Source) -> Json:
     source.stream.seek(0)
-    if _suffix(source) == ".json":
+    if _suffix(source) in _JSON_FILES:
         values = [value for _, value in document_values(source)]
         return values[0] if len(values) == 1 else values
     return parse_yaml(source.stream.read(_MOST_YAML_BYTES + 1), source.name, most_bytes=_MOST_YAML_BYTES)
@@ -75,6 +87,32 @@ def _with_default(default: JsonObject, test: JsonObject) -> JsonObject:
 def _require_resolved(value: Json, place: str) -> None:
     if isinstance(value, dict) and "$ref" in value:
         raise bad_file(place, f"the $ref {excerpt(value['$ref'])} leads to nothing in the config")
+
+
+def _require_known(given: JsonObject, known: tuple[str, ...], noun: str, place: str) -> None:
+    """A misspelt `assert` or `value` would otherwise leave something unchecked."""
+    if unknown := [key for key in given if key not in known]:
+        raise bad_file(place, f"{excerpt(unknown[0])} is not a key of {noun}. {suggest(unknown[0], known)}")
+
+
+def _require_none_astray(config: JsonObject, name: str) -> None:
+    """Other keys are free to hold what anchors and references use, so only a near miss that nothing uses is one."""
+    meanings = {"defaulttest": "defaultTest", "assert": "defaultTest", "tests": "tests", "scenarios": "scenarios"}
+    used = [config.get(key) for key in USED_KEYS]
+    for key in (key for key in config if key not in USED_KEYS):
+        if close := get_close_matches(_plain_key(key)[:200], meanings, n=1, cutoff=0.65):
+            own = set(_demands(config[key]))
+            if _plain_key(key) in _DEFAULT_TEST or (own and own.isdisjoint(_demands(used))):
+                raise bad_file(name, f"{excerpt(key)} is unknown. Did you mean “{meanings[close[0]]}”?")
+
+
+def _demands(value: Json) -> Iterator[str]:
+    """The assertions in a value, and the files that it names."""
+    if (isinstance(value, dict) and "type" in value) or (isinstance(value, str) and value.startswith("file://")):
+        yield encode(value)
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _demands(inner)
 
 
 class TestReader:
@@ -99,9 +137,10 @@ class TestReader:
         config = self.config = dereferenced(config, name)
         if config.get("extensions"):
             self.note("Not imported: extensions. Whatever they do to tests or results does not happen here.")
-        for key in config.keys() - {"defaultTest"}:
-            if _plain_key(key) in _DEFAULT_TEST:
-                raise bad_file(name, f"“{key}” is unknown. Did you mean “defaultTest”?")
+        for key in ("evaluateOptions", "commandLineOptions"):
+            if isinstance(config.get(key), dict) and config[key].get("repeat"):
+                self.note(f"Not imported: {key}.repeat. Set repeats in the suite file.")
+        _require_none_astray(config, name)
         defaults = list(self._tests(config.get("defaultTest") or {}, f"{name}, defaultTest"))
         if len(defaults) != 1:
             raise bad_file(f"{name}, defaultTest", "this must be one test")
@@ -167,14 +206,14 @@ class TestReader:
         if not isinstance(test, dict):
             raise bad_file(place, "a test must be an object with vars and assert")
         _require_resolved(test, place)
-        # A misspelt `assert` would otherwise leave its test unchecked.
-        if unknown := [key for key in test if key not in _TEST_KEYS]:
-            raise bad_file(place, f"{excerpt(unknown[0])} is not a key of a test. {suggest(unknown[0], _TEST_KEYS)}")
+        _require_known(test, _TEST_KEYS, "a test", place)
         objects = {key: test.get(key) or {} for key in _OBJECTS}
         for key, value in objects.items():
             _require_resolved(value, place)
             if not isinstance(value, dict):
                 raise bad_file(place, f"{key} must be written here, as names and values")
+            if any(map(is_assertion, value)) or any(_demands(value.get("assert"))):
+                raise bad_file(place, f"assertions among {key} would not be checked. Put them in the test's assert")
         objects["vars"] = {name: self._text_of(value) for name, value in objects["vars"].items()}
         given = {key: value for key, value in test.items() if value is not None}
         return given | objects | {"assert": self._assertions(test.get("assert") or [], f"{place}, assert")}
@@ -196,7 +235,9 @@ class TestReader:
             _require_resolved(assertion, where)
             if not isinstance(assertion, dict) or not isinstance(assertion.get("type"), str):
                 raise bad_file(where, "an assertion needs a type")
-            if assertion["type"] == "assert-set" and not in_set:
+            is_set = assertion["type"] == "assert-set"
+            _require_known(assertion, _ASSERTION_KEYS + ("assert",) * is_set, "an assertion", where)
+            if is_set and not in_set:
                 assertion = assertion | {"assert": self._assertions(assertion.get("assert"), where, in_set=True)}
             assertions.append(assertion)
         return assertions

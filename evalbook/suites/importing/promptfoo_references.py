@@ -3,7 +3,7 @@
 from evalbook.files.table import bad_file
 from evalbook.rules.values import Json, JsonObject
 
-_USED = ("tests", "scenarios", "defaultTest", "prompts", "providers", "targets")
+USED_KEYS = ("tests", "scenarios", "defaultTest", "prompts", "providers", "targets")
 # References multiply as YAML's aliases do. A value counts as a hundred characters.
 _MOST_CHARACTERS, _PER_VALUE, _DEEPEST = 60_000_000, 100, 100
 
@@ -29,7 +29,7 @@ def dereferenced(config: JsonObject, name: str) -> JsonObject:
         found = resolved(found, following | {own.pop("$ref")}, depth + 1)
         return found | own if isinstance(found, dict) else found
 
-    return config | {key: resolved(config[key], frozenset(), 0) for key in _USED if key in config}
+    return config | {key: resolved(config[key], frozenset(), 0) for key in USED_KEYS if key in config}
 
 
 def _at(found: Json, pointer: str) -> Json:

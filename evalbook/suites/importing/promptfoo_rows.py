@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
+from functools import lru_cache
 
 from evalbook.files.names import fold, is_assertion
 from evalbook.rules.values import JsonObject, as_text, excerpt
@@ -28,10 +30,10 @@ def row_as_test(row: JsonObject, note: Callable[[str], None]) -> JsonObject:
     assertions, metric = {}, None
     for column, value in row.items():
         name, cell = fold(column), "" if value is None else as_text(value)
+        if meant := _misspelt(name):
+            raise ValueError(f"the column {excerpt(column)} is unknown. Did you mean “{meant}”?")
         if not name.startswith("__"):
             test["vars"][column.strip()] = value
-            if name.startswith("_expected"):
-                note(f"“{column}” has one underscore, so it is a variable and not an assertion.")
         elif not cell.strip():
             continue
         elif is_assertion(name):
@@ -55,6 +57,15 @@ def row_as_test(row: JsonObject, note: Callable[[str], None]) -> JsonObject:
             note(f"“{column}” is none of promptfoo's own columns, so it is a variable.")
     settings = {column: {"metric": metric} | thresholds.get(_position(fold(column)), {}) for column in assertions}
     return test | {"assert": [assertion | settings[column] for column, assertion in assertions.items()]}
+
+
+@lru_cache(maxsize=1024)
+def _misspelt(name: str) -> str | None:
+    """As a variable, it would leave its assertion or threshold unchecked."""
+    if name.startswith("__config:") and not _THRESHOLD_COLUMN.fullmatch(name):
+        return "__config:__expected:threshold"
+    is_close = name.startswith("_") and get_close_matches(name[:200].rstrip("0123456789"), ["__expected"], cutoff=0.85)
+    return "__expected" if is_close and not is_assertion(name) else None
 
 
 def _position(column: str) -> str:

@@ -55,8 +55,9 @@ class _Survey:
             self.own_checks.update({check["id"]: 1 for check in decode(row.checks_json)})
 
 
-def convert_table(source: Source, chosen: FieldMap) -> Conversion:
-    columns = read_table(source).columns
+def convert_table(source: Source, chosen: FieldMap, columns: list[str] | None = None) -> Conversion:
+    """`columns` are those to choose among; by default, the ones that a preview shows."""
+    columns = columns or read_table(source).columns
     names, fields = set(map(fold, columns)), _fields(columns, chosen)
 
     def read() -> Records:
@@ -68,7 +69,7 @@ def convert_table(source: Source, chosen: FieldMap) -> Conversion:
     except Refusal as refusal:
         if refusal.code != "DUPLICATE_ID" or "id" in chosen:
             raise
-        again = convert_table(source, {**chosen, "id": None})
+        again = convert_table(source, {**chosen, "id": None}, columns)
         again.notes.append(f"Rows are numbered instead of using their ids. {refusal.message}")
         return again
     if not survey.examples:
