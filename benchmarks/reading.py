@@ -79,7 +79,7 @@ def _time_report(trial: Trial, stored: Stored) -> None:
     trial.page("the next case to review", "review/queue", "What is twice", evaluation_id=number, check="exact")
     trial.page("provenance", f"{report}/provenance", "sha256")
     _once_counted(trial, "breakdown", f"{report}/breakdown", "only the first", f" of {rows // _TOPICS:,}")
-    trial.page("clusters", f"{report}/clusters", "/clusters/report/")
+    _once_counted(trial, "clusters", f"{report}/clusters", "This is done once", "/clusters/report/")
     assert trial.get("clusters", "clusters", scope="report", scope_id=number)["failures"] > 0.9 * stored.failures
 
 
@@ -107,7 +107,7 @@ def _time_the_rest(trial: Trial, stored: Stored) -> None:
     assert not trial.get("a dataset search that finds nothing", f"{dataset}/examples", search="zebra")["items"]
     trial.page("one example", f"{dataset}/example", f"twice {trial.rows - 1} ", id=last)
     trial.page("a suite's history", f"suites/{suite['id']}", suite["name"])
-    trial.page("a suite's clusters", f"clusters/suite/{suite['id']}", suite["name"])
+    _once_counted(trial, "a suite's clusters", f"clusters/suite/{suite['id']}", "This is done once", suite["name"])
     trial.page("a new evaluation's form", "evaluations/new", suite["name"])
     trial.page("review", "review", "Review")
     trial.page("home", "", suite["name"])

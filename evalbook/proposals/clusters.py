@@ -1,6 +1,6 @@
 """The clusters of a report, of a suite over time or of an online rule.
 
-They are worked out when asked for and never stored, so an erased trace leaves nothing behind in them.
+Those of traces are never stored, so an erased trace leaves nothing behind in them.
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,9 @@ from evalbook.platform.database import db
 from evalbook.platform.paging import Page
 from evalbook.proposals.failures import Cluster, Failure
 from evalbook.proposals.grouping import cluster_failures
-from evalbook.proposals.sampling import evaluation_failures, last_days, rule_failures, scored_by_day
-from evalbook.proposals.trends import Period, add_history, trend_over
+from evalbook.proposals.of_evaluations import clusters_of
+from evalbook.proposals.sampling import last_days, read_texts, rule_failures, scored_by_day
+from evalbook.proposals.trends import trend_over
 from evalbook.reports.history import IS_OF_WHOLE_SUITE
 from evalbook.reports.read import report_of
 from evalbook.review.models import OnlineRule
@@ -53,12 +54,23 @@ class Clustering:
 
 
 def find_clusters(actor: Actor, scope: str, scope_id: int) -> Clustering:
-    return {"report": _of_report, "suite": _of_suite, "rule": _of_rule}[scope](actor, scope_id)
+    """However long that takes."""
+    clustering = find_clusters_or_ask(actor, scope, scope_id, wait=True)
+    assert clustering
+    return clustering
+
+
+def find_clusters_or_ask(actor: Actor, scope: str, scope_id: int, *, wait: bool = False) -> Clustering | None:
+    """None while a job works them out."""
+    if scope == "rule":
+        return _of_rule(actor, scope_id)
+    return (_of_report if scope == "report" else _of_suite)(actor, scope_id, wait=wait)
 
 
 def page_failures(cluster: Cluster, *, after: int | None, limit: int = 50) -> Page[Failure]:
     end = (after or 0) + limit
-    return Page(cluster.failures[after:end], end if end < len(cluster.failures) else None)
+    read_texts(shown := cluster.failures[after:end])
+    return Page(shown, end if end < len(cluster.failures) else None)
 
 
 def select_history(suite_id: int) -> Select[Evaluation]:
@@ -67,39 +79,26 @@ def select_history(suite_id: int) -> Select[Evaluation]:
     return query.where(IS_OF_WHOLE_SUITE)
 
 
-def _of_report(actor: Actor, evaluation_id: int) -> Clustering:
+def _of_report(actor: Actor, evaluation_id: int, *, wait: bool) -> Clustering | None:
     evaluation = report_of(get_evaluation(actor, evaluation_id)).evaluation
-    failures, share = evaluation_failures([evaluation])
-    clusters = _cluster(failures, share)
     earlier = select_history(evaluation.suite_id).where(Evaluation.id < evaluation.id).limit(_EARLIER_EVALUATIONS)
-    add_history(clusters, evaluation, db.session.scalars(earlier).all()[::-1])
+    found = clusters_of([evaluation], db.session.scalars(earlier).all()[::-1], wait=wait)
     name = f"{evaluation.suite_version.suite.name} #{evaluation.id}"
-    return Clustering("report", evaluation.id, name, evaluation.suite_id, clusters, share)
+    return Clustering("report", evaluation.id, name, evaluation.suite_id, *found) if found else None
 
 
-def _of_suite(actor: Actor, suite_id: int) -> Clustering:
+def _of_suite(actor: Actor, suite_id: int, *, wait: bool) -> Clustering | None:
     suite = actor.get(Suite, suite_id)
     evaluations = db.session.scalars(select_history(suite.id).limit(_SUITE_EVALUATIONS)).all()[::-1]
-    failures, share = evaluation_failures(evaluations)
-    clusters = _cluster(failures, share)
-    periods = [Period(f"#{one.id}", one.total) for one in evaluations]
-    for cluster in clusters:
-        cluster.trend = trend_over(cluster, periods, share)
-    return Clustering("suite", suite.id, suite.name, suite.id, clusters, share)
+    found = clusters_of(evaluations, None, wait=wait)
+    return Clustering("suite", suite.id, suite.name, suite.id, *found) if found else None
 
 
 def _of_rule(actor: Actor, rule_id: int) -> Clustering:
     rule = actor.get(OnlineRule, rule_id)
     days = last_days(rule)
     failures, share = rule_failures(rule, days)
-    clusters, periods = _cluster(failures, share), scored_by_day(rule, days)
+    clusters, periods = cluster_failures(failures, share), scored_by_day(rule, days)
     for cluster in clusters:
         cluster.trend = trend_over(cluster, periods[cluster.check], share)
     return Clustering("rule", rule.id, rule.name, rule.suite_version.suite_id, clusters, share)
-
-
-def _cluster(failures: list[Failure], share_read: float) -> list[Cluster]:
-    clusters = cluster_failures(failures)
-    for cluster in clusters:
-        cluster.size = round(len(cluster.failures) / share_read)
-    return clusters

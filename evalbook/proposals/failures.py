@@ -16,11 +16,11 @@ class Failure:
     status: str
     # The example's or the trace's id.
     key: str
-    reason: str
-    input: str
-    output: str | None
+    reason: str = ""
+    input: str = ""
+    output: str | None = None
     # Whether a judge, a command or a target wrote the reason, rather than a built-in scorer.
-    is_prose: bool
+    is_prose: bool = False
     from_trace: bool = False
     # Its place in the trend.
     period: int = 0

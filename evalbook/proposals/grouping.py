@@ -27,7 +27,7 @@ _HANDFUL, _TOO_MANY_TO_READ = 5, 30
 _MIXED = "Other reasons, with little in common"
 
 
-def cluster_failures(failures: Sequence[Failure]) -> list[Cluster]:
+def cluster_failures(failures: Sequence[Failure], share_read: float = 1) -> list[Cluster]:
     """Largest first. Every failure is in exactly one, and their order makes no difference."""
     ordered = sorted(failures, key=lambda one: (one.check, one.status, one.key, -one.period, one.case_id or 0))
     clusters: list[Cluster] = []
@@ -42,6 +42,8 @@ def cluster_failures(failures: Sequence[Failure]) -> list[Cluster]:
             found = list(_by_input(found[0]))
         clusters += _merged(found)
     _name_topics(clusters)
+    for cluster in clusters:
+        cluster.size = round(len(cluster.failures) / share_read)
     return _largest_first(clusters)
 
 

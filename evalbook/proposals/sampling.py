@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
@@ -43,7 +44,18 @@ def evaluation_failures(evaluations: Sequence[Evaluation]) -> tuple[list[Failure
         counting = select(func.count()).select_from(Case).join(CaseResult)
         results = sum(db.session.scalars(counting.where(*_sampled(one, share))).one() for one in evaluations)
         share *= min(1, MOST_RESULTS / (results or 1))
-    return [one for period, run in enumerate(evaluations) for one in _failures(run, period, share)], share
+    read = (_failures(run, _sampled(run, share), period) for period, run in enumerate(evaluations))
+    return list(chain.from_iterable(read)), share
+
+
+def read_texts(failures: Sequence[Failure]) -> None:
+    """Give their reasons and inputs to failures of which only the cases were kept."""
+    for evaluation_id in {one.evaluation_id for one in failures} - {None}:
+        own = {(one.case_id, one.check): one for one in failures if one.evaluation_id == evaluation_id}
+        cases = Case.id.in_({case_id for case_id, _ in own})
+        for whole in _failures(db.session.get_one(Evaluation, evaluation_id), [cases]):
+            if failure := own.get((whole.case_id, whole.check)):
+                failure.reason, failure.input = whole.reason, whole.input
 
 
 def _sampled(evaluation: Evaluation, share: float) -> list[ColumnElement[bool]]:
@@ -51,7 +63,7 @@ def _sampled(evaluation: Evaluation, share: float) -> list[ColumnElement[bool]]:
     return failing if share == 1 else [*failing, _in_sample(Case.id, share)]
 
 
-def _failures(evaluation: Evaluation, period: int, share: float) -> Iterator[Failure]:
+def _failures(evaluation: Evaluation, conditions: list[ColumnElement[bool]], period: int = 0) -> Iterator[Failure]:
     stored: tuple[Any, ...] = (CaseResult.reason_json, Example.input_json, Output.output_json, Output.source_json)
     texts = (func.substr(column, 1, READ_CHARACTERS) for column in stored)
     # An output that a retry or an experiment copied has a source too.
@@ -60,7 +72,7 @@ def _failures(evaluation: Evaluation, period: int, share: float) -> Iterator[Fai
     query = query.join_from(Case, CaseResult)
     query = query.outerjoin(Example, same_example(evaluation)).outerjoin(Output, ACCEPTED_OUTPUT)
     built_in = _built_in(evaluation.suite_version)
-    rows = fetch_rows(query.where(*_sampled(evaluation, share)))
+    rows = fetch_rows(query.where(*conditions))
     for case_id, key, check, status, from_trace, reason, asked, output, source in rows:
         if asked is None and source:
             asked = source.partition('"input":')[2]

@@ -4,12 +4,12 @@ from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.read import get_evaluation
-from evalbook.proposals.clusters import Clustering, find_clusters, page_failures
+from evalbook.proposals.clusters import Clustering, find_clusters, find_clusters_or_ask, page_failures
 from evalbook.proposals.draft import proposals_by_cluster
 from evalbook.reports.read import report_of
 from evalbook.web import reports
 from evalbook.web.forms import page_after
-from evalbook.web.shell import current_actor, project_blueprint, see_other
+from evalbook.web.shell import current_actor, is_htmx, project_blueprint, reload_page, see_other
 
 blueprint = project_blueprint("clusters")
 _SCOPE = "/clusters/<any(report, suite, rule):scope>/<id:scope_id>"
@@ -19,7 +19,10 @@ _SCOPE = "/clusters/<any(report, suite, rule):scope>/<id:scope_id>"
 def index(scope: str, scope_id: int) -> ResponseReturnValue:
     if scope == "report":
         return see_other("reports.clusters", evaluation_id=scope_id)
-    clustering = find_clusters(current_actor(), scope, scope_id)
+    if (clustering := find_clusters_or_ask(current_actor(), scope, scope_id)) is None:
+        return render_template("clusters/waiting.html")
+    if is_htmx():
+        return reload_page()
     # An old failure, or one outside the sample, is in no cluster. The list is then the nearest thing.
     if cluster := clustering.holding(request.args.get("check"), request.args.get("example")):
         return see_other(".show", scope=scope, scope_id=scope_id, key=cluster.key)
@@ -31,7 +34,9 @@ def index(scope: str, scope_id: int) -> ResponseReturnValue:
 def clusters(evaluation_id: int) -> ResponseReturnValue:
     report = report_of(get_evaluation(current_actor(), evaluation_id))
     frame = {"tab": "clusters", "report": report, "evaluation": report.evaluation}
-    return _render_list("clusters/report.html", find_clusters(current_actor(), "report", evaluation_id), **frame)
+    if (clustering := find_clusters_or_ask(current_actor(), "report", evaluation_id)) is None:
+        return render_template("clusters/report.html", clustering=None, **frame)
+    return reload_page() if is_htmx() else _render_list("clusters/report.html", clustering, **frame)
 
 
 def _render_list(template: str, clustering: Clustering, **values: object) -> str:

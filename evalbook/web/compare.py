@@ -1,6 +1,6 @@
 """Comparing any two finished evaluations of a suite."""
 
-from flask import Response, render_template
+from flask import render_template
 from flask.typing import ResponseReturnValue
 
 from evalbook.evaluations.models import Evaluation
@@ -11,7 +11,7 @@ from evalbook.reports.listing import select_listed_evaluations
 from evalbook.rules.validation import StrictSchema, Whole
 from evalbook.web.experiment_results import Side, results_context
 from evalbook.web.forms import load_query, page_after
-from evalbook.web.shell import current_actor, is_htmx, project_blueprint
+from evalbook.web.shell import current_actor, is_htmx, project_blueprint, reload_page
 
 blueprint = project_blueprint("compare")
 
@@ -33,8 +33,7 @@ def show(evaluation_id: int) -> ResponseReturnValue:
     if (compared := compare_two_or_ask(baseline, run)) is None:
         return render_template("reports/comparing.html", run=run, baseline=baseline)
     if is_htmx():
-        # The page that was waiting for this.
-        return Response(headers={"HX-Refresh": "true"})
+        return reload_page()
     comparisons, figures = compared
     sides = [Side(title_of(side), side, own) for side, own in zip((baseline, run), figures, strict=True)]
     return render_template(

@@ -77,6 +77,11 @@ def is_htmx() -> bool:
     return "HX-Request" in request.headers
 
 
+def reload_page() -> Response:
+    """The answer to a page that polled with `ui.working` until a job was done."""
+    return Response(headers={"HX-Refresh": "true"})
+
+
 def see_other(endpoint: str, **values: Any) -> ResponseReturnValue:
     """Go to another page, also from an htmx request."""
     url = url_for(endpoint, **values)

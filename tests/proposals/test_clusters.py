@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from evalbook.proposals import sampling
+from evalbook.api.clusters import ClusteringAnswer, FailureAnswer
+from evalbook.proposals import of_evaluations, sampling
 from evalbook.proposals.clusters import find_clusters
 from evalbook.proposals.grouping import cluster_failures
 from tests.support.plantings import PLANTINGS, plant
 from tests.support.proposals import IN_CENTS, NUMBER, TOTALS, clusters
 from tests.support.public_checks import ifeval_checks
+from tests.support.server import wait_for
+from tests.support.site import Site
 
 
 @pytest.mark.parametrize("sizes", [(334, 333, 333), (700, 250, 50), (60, 140, 800)])
@@ -117,6 +120,28 @@ def test_past_the_bound_a_sample_gives_estimates(api_on_both, monkeypatch):
 
     assert sum(len(cluster.failures) for cluster in found) == pytest.approx(150, abs=5)
     assert [cluster.size for cluster in found] == pytest.approx([600, 300], rel=0.1)
+
+
+def test_many_failures_are_grouped_once_by_a_job_and_give_the_same_answers(api_on_both, monkeypatch):
+    api, site = api_on_both, Site(api_on_both.server, api_on_both.actor)
+    totals = {f"o{n}": str(101 + 7 * n) for n in range(of_evaluations.FEW_CASES + 1)}
+    suite = api.create_suite(totals, [NUMBER])
+    api.evaluate(suite, totals)
+    wrong = {key: f"-{total}" if key.endswith("3") else f"{total}00" for key, total in totals.items()}
+    number = api.evaluate(suite, wrong)["evaluation_id"]
+    monkeypatch.setattr(of_evaluations, "FEW_CASES", len(totals))
+
+    for scope, scope_id in (("report", number), ("suite", suite["id"])):
+        path = f"clusters/{scope}/{scope_id}"
+        assert "Grouping the failures" in site.text(path)
+        wait_for(lambda path=path: "HX-Refresh" in site.get(path, headers={"HX-Request": "true"}).headers)
+        assert "The number has the wrong sign" in site.text(path)
+        with api.server.app.app_context():
+            afresh = find_clusters(api.actor, scope, scope_id)
+        assert api.get("clusters", scope=scope, scope_id=scope_id) == json.loads(ClusteringAnswer().dumps(afresh))
+        cases = api.list("clusters/cases", scope=scope, scope_id=scope_id, key=afresh.clusters[1].key)
+        assert cases == FailureAnswer(many=True).dump(afresh.clusters[1].failures)
+        assert {one["reason"].split()[-1] for one in cases} == {f"{one}." for one in wrong.values() if one[0] == "-"}
 
 
 def test_odd_text_is_shown_as_text_and_other_projects_see_nothing(api, site, stranger):
