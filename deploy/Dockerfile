@@ -1,9 +1,9 @@
 # Not run by us. From the repository's root: docker build -f deploy/Dockerfile -t evalbook .
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 COPY . /source
 RUN python -m venv /opt/evalbook && /opt/evalbook/bin/pip install --no-cache-dir /source
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN apt-get update && apt-get install -y --no-install-recommends redis-server && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home evalbook && install -d -o evalbook -m 0700 /data
 COPY --from=build /opt/evalbook /opt/evalbook

@@ -31,7 +31,7 @@ class Found:
     report: dict[str, Any] | None
 
     @staticmethod
-    def of(api: Api, asked: Asked, evaluation: dict[str, Any]) -> "Found":
+    def of(api: Api, asked: Asked, evaluation: dict[str, Any]) -> Found:
         report = api.request("GET", f"evaluations/{asked.id}/report")
         cases = {case["example_id"]: case for case in api.cases(evaluation)}
         return Found(asked, evaluation, cases, report.json() if report.ok else None)

@@ -15,6 +15,10 @@ from evalbook.platform.logs import install_request_ids
 from evalbook.platform.proxy import install_proxy_support
 from evalbook.platform.serving import IdConverter, json_response
 from evalbook.platform.settings import ASSETS, Settings
+lazy from evalbook.reports.difference import first_difference
+lazy from evalbook.web import install_pages
+lazy from evalbook.web.filters import slot
+lazy from evalbook.web.shell import is_page_request, refusal_page
 
 # Routes that read a large body raise this for their own request, once they know who is sending it.
 _DEFAULT_BODY_BYTES = 2_000_000
@@ -35,9 +39,6 @@ def create_api_app(settings: Settings) -> Flask:
 
 
 def create_app(settings: Settings | None = None) -> Flask:
-    from evalbook.web import install_pages
-    from evalbook.web.shell import is_page_request, refusal_page
-
     app = create_api_app(settings or Settings.from_environment())
     install_pages(app)
 
@@ -51,9 +52,6 @@ def create_app(settings: Settings | None = None) -> Flask:
 
 def warm_up(app: Flask) -> None:
     """Before the fork, so that no web process does this for its first report, and all share the result."""
-    from evalbook.reports.difference import first_difference
-    from evalbook.web.filters import slot
-
     # Only what that page names: compiling every template would slow the start.
     names = ["reports/cases.html"]
     for name in names:

@@ -5,17 +5,15 @@ from evalbook.platform.database import db
 from evalbook.platform.outbox import Message
 from evalbook.platform.secrets import decrypt
 from evalbook.review.models import OnlineRule
+lazy from evalbook.review import rules, work
+lazy from evalbook.review.results import erase_copies
 
 
 def work_on_rule(rule_id: int) -> None:
-    from evalbook.review import work
-
     work.work_on_rule(rule_id)
 
 
 def bodies_erased(project_id: int, trace_ids: Sequence[str]) -> None:
-    from evalbook.review.results import erase_copies
-
     erase_copies(project_id, trace_ids)
 
 
@@ -26,7 +24,5 @@ def sign_for_online_rule(message: Message) -> dict[str, str] | None:
 
 
 def sweep() -> None:
-    from evalbook.review import rules, work
-
     for rule_id in work.due_rules():
         rules.enqueue_rule(rule_id)

@@ -1,11 +1,7 @@
-from typing import TYPE_CHECKING
-
 from evalbook.evaluations import erasure
 from evalbook.platform.queue import enqueue
 from evalbook.traces import completion
-
-if TYPE_CHECKING:
-    from evalbook.reports.models import Report
+lazy from evalbook.reports.models import Report
 
 _PROJECTS_AT_ONCE = 20
 
@@ -24,7 +20,7 @@ def erase_expired_bodies() -> None:
         enqueue("traces.erase_expired_bodies")
 
 
-def report_issued(report: "Report") -> None:
+def report_issued(report: Report) -> None:
     erasure.erase_before_report(report.evaluation_id, report.project_id)
 
 

@@ -75,17 +75,19 @@ install_missing() {
     return 1
 }
 
+is_new_enough() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null; }
+
 find_python() {
-    for python in python3 python3.13 python3.12 python3.11 python3.14 python; do
-        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    for python in python3 python3.15 python; do
+        is_new_enough "$python" && return
     done
     return 1
 }
 
 make_venv() {
     if ! find_python; then
-        if has apt-get; then apt_install python3 python3-venv || true; elif has brew; then brew_install python || true; fi
-        find_python || { say "EvalBook needs Python 3.11 or newer. Install it, then run this again."; exit 1; }
+        if has apt-get; then apt_install python3.15 || true; elif has brew; then brew_install python@3.15 || true; fi
+        find_python || { say "EvalBook needs Python 3.15 or newer. Install it, then run this again."; exit 1; }
     fi
     # Debian ships this part of Python separately.
     if ! "$python" -c 'import ensurepip' 2>/dev/null && has apt-get; then
@@ -101,20 +103,10 @@ install_project() {
     if [ -x "$venv/bin/python" ] && [ "$(cat "$venv/installed-for-$1" 2>/dev/null)" = "$wanted" ]; then
         return
     fi
-    "$venv/bin/python" -m pip --version >/dev/null 2>&1 || make_venv
+    { is_new_enough "$venv/bin/python" && "$venv/bin/python" -m pip --version >/dev/null 2>&1; } || make_venv
     if [ "$1" = test ]; then extras='[dev]'; else extras=; fi
     say "Installing EvalBook$extras and its Python packages into $venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root$extras"
     # What the tests need includes what a start needs.
     echo "$wanted" | tee "$venv/installed-for-start" >"$venv/installed-for-$1"
-}
-
-# The last oidc-provider-mock for Python 3.11 uses parts of Authlib that 1.10 no longer has, so it gets its own.
-install_oidc_provider_libraries() {
-    libraries=$venv/oidc-provider-libraries
-    [ ! -d "$libraries" ] || return 0
-    say "Installing the test OpenID provider's Authlib into $libraries"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --upgrade \
-        --target "$libraries.new" 'authlib>=1.6,<1.7'
-    mv "$libraries.new" "$libraries"
 }

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import TypeVar
 
 from sqlalchemy import Select, select
 
@@ -12,7 +11,6 @@ from evalbook.rules.refusal import Refusal, not_found
 
 # Weakest first.
 ROLES = ("viewer", "member", "admin")
-Row = TypeVar("Row", bound=InProject)
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,10 @@ class Actor:
             message = f"It takes the {role} role to {to}, and yours is {self.role}."
             raise Refusal("FORBIDDEN", message, status=403)
 
-    def select(self, model: type[Row]) -> Select[Row]:
+    def select[Row: InProject](self, model: type[Row]) -> Select[Row]:
         return select(model).where(model.project_id == self.project_id)
 
-    def get(self, model: type[Row], row_id: int) -> Row:
+    def get[Row: InProject](self, model: type[Row], row_id: int) -> Row:
         """A row of this project. Another project's row is refused just as one that does not exist."""
         row = db.session.scalar(self.select(model).where(model.id == row_id))
         if row is None:

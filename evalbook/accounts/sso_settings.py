@@ -23,7 +23,7 @@ class SignInSettings:
     passwords: bool = True
 
     @staticmethod
-    def from_environment() -> "SignInSettings":
+    def from_environment() -> SignInSettings:
         names = ("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET")
         issuer, client_id, client_secret = given = [_setting(name) for name in names]
         domains = tuple(name.removeprefix("@") for name in _setting("OIDC_DOMAINS").lower().replace(",", " ").split())

@@ -8,6 +8,8 @@ from evalbook.platform.serving import uploaded
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.validation import Name, StrictSchema
 from evalbook.rules.values import JsonObject
+lazy from evalbook.suites.importing.convert import convert
+lazy from evalbook.suites.importing.publish import publish_conversion
 
 _FILES = {"file": "promptfoo's tests or config, or any data file."}
 
@@ -39,9 +41,6 @@ class ImportedSuiteAnswer(NotesAnswer):
 @route("POST", "/imports", body=NewImport, files=_FILES, answer=ImportedSuiteAnswer, status=201, once="repeatable")
 def import_suite(actor: Actor, body: JsonObject) -> JsonObject:
     """Make a dataset and a suite from another tool's file."""
-    from evalbook.suites.importing.convert import convert
-    from evalbook.suites.importing.publish import publish_conversion
-
     if not (source := uploaded("file", sheet=body["sheet"], encoding=body["encoding"])):
         raise invalid_field("file", "Send the file as multipart/form-data.")
     conversion = convert(source, fields=body["field_map"], judge_model=body["judge_model"])

@@ -6,6 +6,8 @@ from functools import cache
 from typing import Any
 
 from marshmallow import Schema, fields
+lazy from apispec import APISpec
+lazy from apispec.ext.marshmallow import MarshmallowPlugin
 
 from evalbook import __version__
 from evalbook.api.routing import PREFIX, ROUTES, Route, route
@@ -28,9 +30,6 @@ class RefusalAnswer(Schema):
 @cache
 def get_openapi() -> JsonObject:
     """Get this document."""
-    from apispec import APISpec
-    from apispec.ext.marshmallow import MarshmallowPlugin
-
     spec = APISpec(
         "EvalBook",
         __version__,

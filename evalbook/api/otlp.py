@@ -9,6 +9,9 @@ from contextlib import contextmanager
 
 from flask import Response, request
 from flask.blueprints import BlueprintSetupState
+lazy from google.protobuf.wrappers_pb2 import Int32Value
+lazy from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+lazy from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from evalbook.accounts.keys import key_as_actor
 from evalbook.api.routing import blueprint
@@ -19,6 +22,7 @@ from evalbook.rules.values import visible
 from evalbook.traces.ingest import Receipt, ingest_spans
 from evalbook.traces.otlp import spans_from_json
 from evalbook.traces.spans import MAX_DELIVERY_BYTES, Malformed, Span
+lazy from evalbook.traces.otlp_protobuf import spans_from_protobuf
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 # Deliveries that one process works on at once. More would be no faster, and would take memory and the pages' turn.
@@ -70,7 +74,7 @@ def _decompressed(body: bytes) -> bytes:
                 raise EOFError
         elif encoding != "identity":
             raise Refusal("UNSUPPORTED_MEDIA_TYPE", "Compress with gzip or deflate, or not at all.", status=415)
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise Refusal("BAD_OTLP", f"The body is not valid {encoding}.", status=400) from None
     if len(body) > MAX_DELIVERY_BYTES:
         message = f"Decompressed, this is over the limit of {MAX_DELIVERY_BYTES // 10**6} MB. Send smaller batches."
@@ -80,8 +84,6 @@ def _decompressed(body: bytes) -> bytes:
 
 def _spans(body: bytes) -> Iterator[Span | Malformed]:
     if request.mimetype == _PROTOBUF:
-        from evalbook.traces.otlp_protobuf import spans_from_protobuf
-
         return spans_from_protobuf(body)
     return spans_from_json(parse_body(body))
 
@@ -90,8 +92,6 @@ def _success(receipt: Receipt) -> Response:
     if request.mimetype != _PROTOBUF:
         partial = {"rejectedSpans": str(receipt.rejected), "errorMessage": receipt.problem}
         return json_response({"partialSuccess": partial} if receipt.rejected else {})
-    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
-
     answer = ExportTraceServiceResponse()
     if receipt.rejected:
         answer.partial_success.rejected_spans = receipt.rejected
@@ -104,9 +104,6 @@ def _failure(refusal: Refusal) -> Response:
     status = 503 if refusal.status == 507 else refusal.status
     code = _RPC_CODES.get(status, _INVALID_ARGUMENT)
     if request.mimetype == _PROTOBUF:
-        from google.protobuf.wrappers_pb2 import Int32Value
-        from opentelemetry.proto.trace.v1.trace_pb2 import Status
-
         # google.rpc.Status is these two fields, 1 and 2, and its own package would be one more dependency.
         parts = (Int32Value(value=code), Status(message=visible(refusal.message)))
         response = Response(b"".join(part.SerializeToString() for part in parts), status, mimetype=_PROTOBUF)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from flask import Blueprint, Response, request
 from flask.blueprints import BlueprintSetupState
 
-from evalbook.api.routing import View
 from evalbook.api.routing import blueprint as api_blueprint
 from evalbook.peers.authenticate import authenticate
 from evalbook.peers.schemas import PeerSchema
@@ -22,7 +22,7 @@ def _install(state: BlueprintSetupState) -> None:
     state.app.register_blueprint(_blueprint)
 
 
-def peer_route(
+def peer_route[View: Callable[..., Any]](
     name: str, *, body: type[PeerSchema] = PeerSchema, status: int = 200, max_bytes: int = MAX_PEER_BODY_BYTES
 ) -> Callable[[View], View]:
     """`name` is the path under /project/api/peer/. The view gets the Peer and the loaded body, and returns a dict."""

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from flask import Blueprint, Response, g, request
 from marshmallow import Schema, fields
@@ -24,7 +24,6 @@ PREFIX = "/api/v1"
 # `evalbook run` calls the routes inside its own process as this actor. No HTTP header can set it.
 LOCAL_ACTOR = "evalbook.actor"
 blueprint = Blueprint("api", __name__, url_prefix=PREFIX)
-View = TypeVar("View", bound=Callable[..., Any])
 
 
 class PageQuery(StrictSchema):
@@ -63,7 +62,7 @@ class Route:
 ROUTES: list[Route] = []
 
 
-def route(method: str, path: str, **options: Any) -> Callable[[View], View]:
+def route[View: Callable[..., Any]](method: str, path: str, **options: Any) -> Callable[[View], View]:
     """The options are Route's. Reading takes a viewer and writing a member, unless `role` says otherwise."""
     options.setdefault("role", "viewer" if method == "GET" else "member")
 

@@ -4,6 +4,7 @@ import gc
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
+lazy import traceback
 
 import click
 
@@ -37,16 +38,14 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except Refusal as refusal:
             raise (Trouble if refusal.status >= 500 else BadInput)(one_line(refusal.message, 2_000)) from None
-        except (click.ClickException, click.exceptions.Exit):
+        except click.ClickException, click.exceptions.Exit:
             raise
         # Left to click or Python, each of these would exit 1, which CI reads as "the checks failed".
-        except (KeyboardInterrupt, click.Abort):
+        except KeyboardInterrupt, click.Abort:
             raise Trouble("Interrupted.") from None
         except OSError as error:
             raise Trouble(one_line(str(error), 2_000)) from None
         except Exception:
-            import traceback
-
             click.echo(visible(traceback.format_exc()), err=True)
             raise Trouble("EvalBook hit a fault of its own, shown above.") from None
 

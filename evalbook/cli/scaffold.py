@@ -8,6 +8,11 @@ from typing import Any
 import click
 
 from evalbook.library.text import one_line
+lazy from evalbook.files.fields import EXAMPLE_FIELDS
+lazy from evalbook.files.table import Source
+lazy from evalbook.rules.refusal import Refusal, invalid_field, suggest
+lazy from evalbook.suites.importing.convert import convert
+lazy from evalbook.suites.importing.write import require_absent, write_conversion
 
 _OPTIONS = (
     click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
@@ -45,11 +50,6 @@ def scaffold(
     encoding: str | None,
     judge_model: str | None = None,
 ) -> None:
-    from evalbook.files.table import Source
-    from evalbook.rules.refusal import Refusal
-    from evalbook.suites.importing.convert import convert
-    from evalbook.suites.importing.write import require_absent, write_conversion
-
     require_absent(to)
     with file.open("rb") as stream:
         source = Source(file.name, stream, sheet, encoding)
@@ -96,9 +96,6 @@ def _name_of(file: Path) -> str:
 
 
 def _fields(pairs: tuple[str, ...]) -> dict[str, str | None]:
-    from evalbook.files.fields import EXAMPLE_FIELDS
-    from evalbook.rules.refusal import invalid_field, suggest
-
     fields = {}
     for field, equals, column in (pair.partition("=") for pair in pairs):
         if not equals or field not in EXAMPLE_FIELDS:

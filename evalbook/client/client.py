@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import quote
 
 from requests.adapters import BaseAdapter
@@ -29,7 +29,6 @@ from evalbook.rules.values import Json, JsonObject
 
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.025, 1.0
 _ENDINGS = ("completed", "failed", "cancelled")
-State = TypeVar("State")
 Sleep = Callable[[float], None]
 
 
@@ -199,7 +198,7 @@ def _with_outputs(outputs: Upload | Sequence[Output] | None, body: JsonObject) -
     return body if outputs is None else body | {"outputs": list(outputs)}
 
 
-def _polled(
+def _polled[State](
     fetch: Callable[[], State], has_ended: Callable[[State], bool], sleep: Sleep = time.sleep
 ) -> Iterator[State]:
     started = time.monotonic()

@@ -21,7 +21,7 @@ class Upload:
     size: int
 
     @staticmethod
-    def of(path: Path) -> "Upload":
+    def of(path: Path) -> Upload:
         """Refuses a file that could not be sent."""
         try:
             facts = path.stat()

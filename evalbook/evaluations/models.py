@@ -66,7 +66,7 @@ class Evaluation(InProject):
     finished_at: Mapped[datetime | None]
 
     suite_version: Mapped[SuiteVersion] = relationship()
-    baseline: Mapped["Evaluation | None"] = relationship(remote_side="Evaluation.id")
+    baseline: Mapped[Evaluation | None] = relationship(remote_side="Evaluation.id")
 
     @property
     def is_finished(self) -> bool:

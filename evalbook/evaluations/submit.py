@@ -159,7 +159,7 @@ def _new_rows(
                 output = StoredOutput(None, *row.values[1:], problem="error", problem_reason_json=row.error_json)
             rows.append((case_id, staged_id, "existing_outputs", row.trace_id, *output))
         # A trace may have grown or been erased since, and naming it again is still the same output.
-        elif earlier_trace_id != row.trace_id or not (row.trace_id or all(map(_is_same, earlier, given))):
+        elif earlier_trace_id != row.trace_id or not (row.trace_id or all(map(_is_same, earlier, given, strict=True))):
             problem = f"example {excerpt(row.key)} already has a different output for repeat {row.repeat}"
             raise batch.records.refusal(row.number, problem, "OUTPUT_CONFLICT", 409)
     if rows:

@@ -21,7 +21,7 @@ _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 # A field's column or dotted path, several that make an object, or None for "not in this file".
 FieldMap = Mapping[str, str | list[str] | None]
-ABSENT = object()
+ABSENT = sentinel("ABSENT")
 Getter = Callable[[JsonObject], Any]
 
 

@@ -10,6 +10,7 @@ from evalbook.files.table import Source, Table, bad_file
 from evalbook.files.text import read_lines
 from evalbook.rules.limits import MAX_ROWS
 from evalbook.rules.refusal import invalid_field
+lazy from evalbook.files.workbook import read_workbook
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson", ".jsonlines")
@@ -50,8 +51,6 @@ def _open(source: Source) -> Table:
     source.stream.seek(0)
     suffix = _suffix(source)
     if is_workbook(source):
-        from evalbook.files.workbook import read_workbook
-
         return read_workbook(source)
     if source.sheet is not None:
         raise invalid_field("sheet", f"{source.name} is not a workbook, so it has no sheets.")

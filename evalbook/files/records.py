@@ -19,11 +19,11 @@ class Records:
     notes: list[str] = field(default_factory=list)
 
     @staticmethod
-    def from_table(mapped: MappedTable) -> "Records":
+    def from_table(mapped: MappedTable) -> Records:
         return Records(mapped, mapped.table.place, mapped.mapping.keys(), mapped.table.notes)
 
     @staticmethod
-    def from_request(name: str, items: list[Json], keys: frozenset[str]) -> "Records":
+    def from_request(name: str, items: list[Json], keys: frozenset[str]) -> Records:
         """Checked here, not by marshmallow, which would take longer than storing and scoring them."""
         records = Records(enumerate(items), lambda index: f"{name}.{index}")
         for index, item in enumerate(items):
@@ -56,7 +56,7 @@ def read_amount(record: JsonObject, name: str) -> float | None:
     try:
         if not isinstance(value, bool) and isfinite(amount := float(value)) and amount >= 0:
             return amount
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise ValueError(f"{name} must be a number from 0 up, not {excerpt(value)}")
 

@@ -28,7 +28,7 @@ def open_text(source: Source, newline: str | None = None) -> Iterator[io.TextIOW
     try:
         encoding = codecs.lookup(source.encoding or "utf-8").name
         text = _Borrowed(source.stream, encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=newline)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         problem = f"{excerpt(source.encoding)} is not a text encoding. Try utf-8, cp1252 or utf-16."
         raise invalid_field("encoding", problem) from None
     try:

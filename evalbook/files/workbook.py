@@ -51,7 +51,7 @@ def _opened(source: Source) -> Iterator[CalamineWorkbook]:
         _require_bearable(source)
         source.stream.seek(0)
         yield CalamineWorkbook.from_filelike(source.stream)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+    except CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError:
         problem = "this is not an xlsx workbook, or it is damaged or has a password. Save it again as xlsx or CSV"
         raise bad_file(source.name, problem) from None
 

@@ -31,7 +31,7 @@ class Scope:
     factory_id: str | None = None
 
     @staticmethod
-    def from_query(actor: Actor, query: JsonObject) -> "Scope":
+    def from_query(actor: Actor, query: JsonObject) -> Scope:
         return Scope(actor, query["source"], query["factory_id"])
 
     def of_source(self, model: type[Card | Outcome | CardVerdict]) -> list[ColumnElement[bool]]:

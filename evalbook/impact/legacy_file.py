@@ -108,6 +108,6 @@ def _time(row: JsonObject, table: Table) -> int | None:
         if moment.tzinfo is None:
             table.note("Times without an offset were read as UTC.")
         return as_microseconds(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         example = "2026-10-15 or 2026-10-15T12:00:00Z"
         raise ValueError(f"scored_at must be written like {example}, not {excerpt(row['scored_at'])}") from None

@@ -53,7 +53,7 @@ def _number(name: str, value: Json) -> int | float:
     try:
         if not isinstance(value, bool) and isfinite(number := float(value)):
             return int(number) if number.is_integer() else number
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise ValueError(f"{name} must be a number such as 4 or 0.5, not {excerpt(value)}")
 

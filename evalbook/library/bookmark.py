@@ -20,10 +20,10 @@ class Bookmark:
     token: str = field(default_factory=lambda: uuid4().hex)
 
     @staticmethod
-    def read(path: Path) -> "Bookmark":
+    def read(path: Path) -> Bookmark:
         try:
             return Bookmark(**json.loads(path.read_bytes()))
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             problem = "There is no unfinished run with this suite, data, target and options. Leave out --resume."
             raise Refusal("NOTHING_TO_RESUME", problem) from None
 

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
@@ -31,9 +30,8 @@ from evalbook.rules.validation import load
 from evalbook.targets.models import ModelConnection
 from evalbook.verification.runners import register_runner, revoke_runner
 from evalbook.verification.tasks import take_back_expired
-
-if TYPE_CHECKING:
-    from evalbook.library.workshop import Workshop
+lazy from evalbook.library.workshop import Workshop
+lazy from evalbook.runner.limits import Limits
 
 _NO_ADDRESS = "http://localhost"
 _BETWEEN_LOOKS_SECONDS = 0.25
@@ -58,9 +56,6 @@ class DataFolder(Place):
         self._runner_thread: Future[None] | None = None
 
     def expect_commands(self) -> None:
-        from evalbook.library.workshop import Workshop
-        from evalbook.runner.limits import Limits
-
         self._workshop = Workshop(Limits(), unisolated=self._unisolated)
 
     @contextmanager

@@ -11,8 +11,9 @@ import sys
 import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, LazyImportType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 from uuid import uuid4
 
@@ -21,7 +22,10 @@ from evalbook.library.python_values import as_json
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _SETTING = (str, int, float, list, tuple, FunctionType)
-_CLASS_BOOKKEEPING = ("__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__")
+_CLASS_BOOKKEEPING = (
+    *("__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"),
+    *("__annotate_func__", "__annotations_cache__"),
+)
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
@@ -73,8 +77,8 @@ class _Walk:
             return [value.__name__, value.__bases__, [item for item in members if item[0] not in _CLASS_BOOKKEEPING]]
         if isinstance(value, set | frozenset):
             return sorted(map(self.digest, value))
-        if isinstance(value, dict | list | tuple | deque):
-            return list(value.items() if isinstance(value, dict) else value)
+        if isinstance(value, dict | frozendict | list | tuple | deque):
+            return list(value.items() if isinstance(value, dict | frozendict) else value)
         return self._object_parts(value)
 
     def _object_parts(self, value: Any) -> list[Any]:
@@ -103,16 +107,25 @@ class _Walk:
             wrapped = [value for value in reached.values() if isinstance(value, FunctionType)]
             return [function.__module__, function.__qualname__, getattr(function, "__wrapped__", None), wrapped]
         names = list(dict.fromkeys(_names_in(function.__code__)))
-        reached |= {name: function.__globals__[name] for name in names if name in function.__globals__}
+        reached |= _named(function.__globals__, names)
         modules = [value for value in reached.values() if isinstance(value, ModuleType)]
         # The list grows as `package.module.name` leads on.
         for module in modules:
-            members = {name: vars(module)[name] for name in names if name in vars(module)}
-            for name, member in members.items() if self._is_own(module.__name__) else ():
+            for name, member in _named(vars(module), names).items() if self._is_own(module.__name__) else ():
                 reached[f"{module.__name__}.{name}"] = member
                 if isinstance(member, ModuleType) and member not in modules:
                     modules.append(member)
         return [function.__code__, function.__defaults__, function.__kwdefaults__, vars(function), reached]
+
+
+def _named(namespace: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """A lazy import counts as what it imports, whether or not it has been used yet."""
+    found = {name: namespace[name] for name in names if name in namespace}
+    for name, value in found.items():
+        if isinstance(value, LazyImportType):
+            with suppress(ImportError):
+                found[name] = value.resolve()
+    return found
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -20,7 +20,7 @@ class CheckFunction:
         self._function, listed = function, ", ".join(ARGUMENTS)
         try:
             parameters = inspect.signature(function).parameters
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise invalid_field(field, f"This must be a function that names its arguments, from: {listed}.") from None
         self._names = [name for name in ARGUMENTS if name in parameters]
         for name, parameter in parameters.items():

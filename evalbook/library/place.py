@@ -8,6 +8,7 @@ from evalbook.client import Client
 from evalbook.client.shapes import Evaluation
 from evalbook.library.text import warn
 from evalbook.rules.refusal import Refusal
+lazy from evalbook.library.data_folder import DataFolder
 
 
 class Place:
@@ -64,8 +65,6 @@ class Place:
 def open_place(project: str | None, *, unisolated: bool = False) -> Place:
     url, key = (os.environ.get(name, "").strip() for name in ("EVALBOOK_URL", "EVALBOOK_API_KEY"))
     if not url:
-        from evalbook.library.data_folder import DataFolder
-
         if key:
             warn("EVALBOOK_API_KEY is set but EVALBOOK_URL is not, so this run uses no server.")
         return DataFolder(project, unisolated=unisolated)

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from evalbook.client import Upload
 from evalbook.client.shapes import Example
 from evalbook.files.table import Source, bad_file
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import Json, JsonObject, excerpt
-
-if TYPE_CHECKING:
-    from evalbook.library.own_targets import OwnFunction
+lazy from evalbook.files.read import read_table
+lazy from evalbook.library.environment import filled_url
+lazy from evalbook.library.own_targets import OwnFunction, import_function
+lazy from evalbook.suites.file import MAX_SUITE_FILE_BYTES, read_suite_and_run
 
 
 @dataclass
@@ -26,7 +26,7 @@ class FileSource:
     encoding: str | None = None
 
     @staticmethod
-    def described_by(section: JsonObject, folder: Path) -> "FileSource":
+    def described_by(section: JsonObject, folder: Path) -> FileSource:
         names = {"file": section["path"]} if "path" in section else section.get("files", {})
         paths = {part: folder / name for part, name in names.items()}
         return FileSource(paths, dict(section["field_map"]), section.get("sheet"), section.get("encoding"))
@@ -39,8 +39,6 @@ class FileSource:
 
     @cached_property
     def columns(self) -> set[str]:
-        from evalbook.files.read import read_table
-
         if "file" not in self.paths:
             return set(self.paths)
         with self.paths["file"].open("rb") as file:
@@ -63,7 +61,7 @@ class Variant:
     # As a suite file has it, with `${env:NAME}` still in place.
     target: JsonObject | None = None
     # What a `python` target names, or what `evaluate` was given.
-    function: "OwnFunction | None" = None
+    function: OwnFunction | None = None
     # Its place in the suite file, for messages.
     field: str = "target"
     # All the dataset's, for a run that is never resumed. They are quicker to get than the waiting cases.
@@ -75,8 +73,6 @@ class Variant:
             facts = self.outputs.paths["file"].stat()
             return [self.name, self.outputs.options(), facts.st_size, facts.st_mtime_ns]
         if self.target and "url" in self.target:
-            from evalbook.library.environment import filled_url
-
             return [self.name, self.target, filled_url(self.target["url"], f"{self.field}.url").partition("?")[0]]
         return [self.name, self.target]
 
@@ -106,8 +102,6 @@ class Plan:
 
 
 def plan_from_file(path: Path) -> Plan:
-    from evalbook.suites.file import MAX_SUITE_FILE_BYTES, read_suite_and_run
-
     try:
         with path.open("rb") as file:
             definition, run = read_suite_and_run(file.read(MAX_SUITE_FILE_BYTES + 1), str(path))
@@ -161,8 +155,6 @@ def import_functions(plan: Plan, folder: Path) -> None:
     """This runs the user's code, so it comes after all that can be refused without."""
     for variant in plan.variants:
         if variant.target and "python" in variant.target:
-            from evalbook.library.own_targets import OwnFunction, import_function
-
             function = import_function(variant.target["python"], folder, f"{variant.field}.python")
             variant.function = OwnFunction(function, variant.target["concurrency"])
 

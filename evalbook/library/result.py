@@ -77,7 +77,7 @@ class Result:
         for title, headings, rows in self._tables:
             widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
             lines += [f"{title}:"] if title else []
-            lines += [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in (headings, *rows)]
+            lines += [f"  {'  '.join(map(str.ljust, row, widths, strict=True))}".rstrip() for row in (headings, *rows)]
             lines.append("")
         return "\n".join(lines + self._outcome.closing)
 

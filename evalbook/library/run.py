@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 from uuid import UUID
 
 from evalbook.client import Upload
@@ -17,9 +16,10 @@ from evalbook.library.wait import ShowProgress, wait_for
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject
 from evalbook.scorers.checks import Check
-
-if TYPE_CHECKING:
-    from evalbook.library.own_targets import OwnTarget
+lazy from evalbook.library.environment import with_environment
+lazy from evalbook.library.model_connections import provide_model
+lazy from evalbook.library.own_calls import OwnCalls, waiting_cases
+lazy from evalbook.library.own_targets import OwnBinding, OwnTarget
 
 
 class Paused(KeyboardInterrupt):
@@ -94,13 +94,10 @@ class Run:
             )
         return Outcomes(each, comparisons)
 
-    def _own_target(self, variant: Variant) -> "OwnTarget | None":
+    def _own_target(self, variant: Variant) -> OwnTarget | None:
         target = variant.target
         if target is None or "url" not in target:
             return variant.function
-        from evalbook.library.environment import with_environment
-        from evalbook.library.own_targets import OwnBinding
-
         # Made even where the data folder will call it, so that a mistake is refused before anything is stored.
         binding = OwnBinding(with_environment(target, variant.field))
         return None if self._binds else binding
@@ -149,8 +146,6 @@ class Run:
     def _provide_models(self) -> None:
         for name in self._models:
             if name in self._plan.models:
-                from evalbook.library.model_connections import provide_model
-
                 self._notes += filter(None, [provide_model(self._place, name, self._plan.models[name])])
 
     def _source(self, number: int) -> JsonObject:
@@ -160,8 +155,6 @@ class Run:
             return {"execution_mode": "existing_outputs", "more": True}
         if "model" in variant.target:
             return {"execution_mode": "managed_prompt"} | variant.target
-        from evalbook.library.environment import with_environment
-
         name = f"{variant.name[:60]} ({self._bookmark.token[:6]}-{number + 1})"
         settings, saved = with_environment(variant.target, variant.field) | {"name": name}, client.find_binding(name)
         binding = client.update_binding(saved["id"], settings) if saved else client.create_binding(settings)
@@ -202,9 +195,7 @@ class Run:
                     self._call(variant, target, evaluation, show)
                 wait_for(self._place, evaluation_id, show)
 
-    def _call(self, variant: Variant, target: "OwnTarget", evaluation: Evaluation, show: ShowProgress) -> None:
-        from evalbook.library.own_calls import OwnCalls, waiting_cases
-
+    def _call(self, variant: Variant, target: OwnTarget, evaluation: Evaluation, show: ShowProgress) -> None:
         cases = waiting_cases(self._client, evaluation, self._checks, variant.examples)
         try:
             OwnCalls(self._client, evaluation["id"], target, cases, UUID(self._bookmark.token)).run(show)

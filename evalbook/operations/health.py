@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
+lazy from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
 
 from evalbook.accounts.access import Actor
 from evalbook.evaluations.models import UNFINISHED, Evaluation
@@ -81,8 +82,6 @@ def health_of(actor: Actor) -> Health:
 
 
 def as_prometheus(actor: Actor) -> bytes:
-    from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
-
     health, registry = health_of(actor), CollectorRegistry()
 
     def gauge(name: str, about: str, values: float | dict[str, float] | dict[str, int], label: str = "") -> None:

@@ -30,7 +30,7 @@ def _read(url: str, field: str) -> _Address:
             parts.hostname or "",
             _DEFAULT_PORTS[parts.scheme] if parts.port is None else parts.port,
         )
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         origin = ("", "", 0)
     if origin[0] not in _DEFAULT_PORTS or not all(origin):
         raise invalid_field(field, "Must be an http or https address, such as https://codebook.example.com/api.")

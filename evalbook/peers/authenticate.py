@@ -33,7 +33,7 @@ def authenticate(route: str, header: Callable[[str], str | None], read: Callable
     try:
         message = parse(content.decode())
         envelope = Envelope().load(message)
-    except (ValueError, ValidationError):
+    except ValueError, ValidationError:
         raise _unauthenticated() from None
     link = _live_link(envelope)
     if link is None or not is_signed_by(link, headers, content):

@@ -15,6 +15,7 @@ from evalbook.platform.outbox import withdraw_messages
 from evalbook.platform.secrets import encrypt
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.times import now
+lazy from evalbook.platform.outbound import check_url
 
 
 class LinkWithSecret(NamedTuple):
@@ -23,8 +24,6 @@ class LinkWithSecret(NamedTuple):
 
 
 def create_link(actor: Actor, *, app: str, workspace_id: str, organization_id: int, base_url: str) -> LinkWithSecret:
-    from evalbook.platform.outbound import check_url
-
     actor.require("admin", "link a peer")
     base_url, secret = as_base_url(base_url), new_secret()
     check_url(base_url, "base_url")

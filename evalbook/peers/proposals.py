@@ -111,7 +111,7 @@ def take_answer(message: Message, content: bytes) -> None:
     try:
         answer = parse(content.decode())
         _Card().load(answer)
-    except (ValueError, ValidationError):
+    except ValueError, ValidationError:
         raise UnusableAnswer("The receiver's answer named no card_id.") from None
     record_card(db.session.get_one(Proposal, message.about_id), answer["card_id"])
 

@@ -87,5 +87,5 @@ def _id(span: JsonObject, name: str) -> str:
 def _time(span: JsonObject, name: str) -> int:
     try:
         return as_nanoseconds(datetime.fromisoformat(span[name]))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise Malformed(f"its {name} must be an RFC 3339 time with an offset") from None

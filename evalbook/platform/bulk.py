@@ -1,7 +1,7 @@
 """Many rows at a time: short writes and flat memory, however large the whole."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, Table, delete, select, tuple_
 from sqlalchemy.dialects import postgresql, sqlite
@@ -12,10 +12,9 @@ from evalbook.platform.database import changed_rows, db, is_sqlite, note_inserte
 
 CHUNK_ROWS = 5_000
 CHUNK_CHARACTERS = 8_000_000
-Item = TypeVar("Item")
 
 
-def chunks(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+def chunks[Item](items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
     """Groups that one short transaction can write."""
     chunk: list[Item] = []
     size = 0

@@ -6,7 +6,7 @@ Reads need no ceremony and see the latest commit. Every write happens inside `tr
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
@@ -18,7 +18,6 @@ from evalbook.platform.planner import analysis_of, is_analysis_due
 from evalbook.platform.settings import current_settings
 
 db = SQLAlchemy(metadata=Model.metadata)
-AnyModel = TypeVar("AnyModel", bound=Model)
 _AFTER_COMMIT = "after_commit"
 _IDLE_LEASES = 3
 
@@ -117,7 +116,7 @@ event.listen(db.session, "before_flush", require_transaction)
 event.listen(db.session, "do_orm_execute", _guard_statement)
 
 
-def add(row: AnyModel) -> AnyModel:
+def add[AnyModel: Model](row: AnyModel) -> AnyModel:
     """Insert one object now, so that it has its id."""
     db.session.add(row)
     db.session.flush()

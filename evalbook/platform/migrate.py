@@ -1,17 +1,16 @@
 """Bringing the database's schema up to date."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Connection, Engine, event, inspect, text
 from sqlalchemy.exc import DBAPIError
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from evalbook.platform.outages import cause_of
 from evalbook.platform.settings import ASSETS
 from evalbook.platform.snapshot import start_from_snapshot
 from evalbook.rules.refusal import Refusal
-
-if TYPE_CHECKING:
-    from alembic.config import Config
 
 _POSTGRESQL_LOCK = 0x4556414C
 
@@ -21,9 +20,7 @@ def known_revisions() -> list[str]:
     return sorted(path.name.partition("_")[0] for path in (ASSETS / "migrations/versions").glob("[0-9]*.py"))
 
 
-def alembic_config(connection: Connection) -> "Config":
-    from alembic.config import Config
-
+def alembic_config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
     return config
@@ -58,8 +55,6 @@ def _upgrade(engine: Engine, target: str | None) -> None:
         if current and current not in known:
             message = "This database was written by a newer EvalBook. Upgrade EvalBook to open it."
             raise Refusal("DATABASE_TOO_NEW", message)
-
-        from alembic import command
 
         if engine.dialect.name == "sqlite":
             # SQLite alters a table by copying it, which would set off cascading deletes.

@@ -20,6 +20,8 @@ from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPResponse
 from selectors import EVENT_READ, PollSelector
 from typing import Any
 
+lazy import certifi
+
 from evalbook.platform.addresses import Origin, is_allowed, is_plainly_private, is_public, split_url, why_refused
 from evalbook.platform.settings import current_settings
 from evalbook.rules.refusal import invalid_field
@@ -75,8 +77,6 @@ class _TlsSocket(_Socket, ssl.SSLSocket):
 
 @cache
 def _tls() -> ssl.SSLContext:
-    import certifi
-
     context = ssl.create_default_context()
     context.load_verify_locations(certifi.where())
     context.sslsocket_class = _TlsSocket
@@ -131,9 +131,9 @@ def post(
         return reply
     except TimeoutError:
         raise OutboundError(f"{origin} gave no complete reply within {timeout_seconds:g} s.", sent=True) from None
-    except (OSError, IncompleteRead):
+    except OSError, IncompleteRead:
         raise OutboundError(f"{origin} closed the connection before its reply was complete.", sent=True) from None
-    except (HTTPException, ValueError, zlib.error):
+    except HTTPException, ValueError, zlib.error:
         raise OutboundError(f"The exchange with {origin} was not valid HTTP.", sent=True) from None
     finally:
         connection.close()

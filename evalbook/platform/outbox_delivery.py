@@ -6,11 +6,13 @@ from collections import defaultdict
 from datetime import timedelta
 from functools import partial
 from threading import Semaphore
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flask import current_app
 from flask.ctx import AppContext
 from sqlalchemy import Update, func, select, update
+lazy from urllib3.exceptions import InvalidHeader
+lazy from urllib3.util import Retry
 
 from evalbook.platform.database import changed_rows, db, transaction
 from evalbook.platform.hooks import call_hooks, hooks_named
@@ -19,9 +21,7 @@ from evalbook.platform.outbox import Message, UnusableAnswer, is_due
 from evalbook.platform.stopping import start_awaited, stopping
 from evalbook.rules.times import now
 from evalbook.rules.values import visible
-
-if TYPE_CHECKING:
-    from evalbook.platform.outbound import Reply
+lazy from evalbook.platform.outbound import OutboundError, Reply, post
 
 # Close together while a gate's asker is still waiting, and about three days in all.
 RETRY_SECONDS = (1, 5, 15, 60, 300, 900, 1_800, *(hours * 3_600 for hours in (1, 2, 5, 10, 14, 20, 20)))
@@ -73,8 +73,6 @@ def _claim(channel: str, channel_id: int) -> Message | None:
 
 
 def _attempt(message: Message) -> None:
-    from evalbook.platform.outbound import OutboundError, post
-
     try:
         (sign,) = hooks_named(f"sign_for_{message.channel}")
         headers: Any = sign(message)
@@ -97,7 +95,7 @@ def _attempt(message: Message) -> None:
         _fail(message, "EvalBook hit a fault of its own. The server's log has it.")
 
 
-def _take_reply(message: Message, reply: "Reply") -> None:
+def _take_reply(message: Message, reply: Reply) -> None:
     if not 200 <= reply.status < 300:
         redirect = " Redirects are not followed." if 300 <= reply.status < 400 else ""
         _fail(
@@ -112,13 +110,10 @@ def _take_reply(message: Message, reply: "Reply") -> None:
             call_hooks(f"{message.kind}_answered", message, reply)
 
 
-def _asked_wait(reply: "Reply") -> float:
-    from urllib3.exceptions import InvalidHeader
-    from urllib3.util import Retry
-
+def _asked_wait(reply: Reply) -> float:
     try:
         return Retry(retry_after_max=LONGEST_ASKED_WAIT_SECONDS).parse_retry_after(reply.headers.get("Retry-After", ""))
-    except (InvalidHeader, ValueError, OverflowError):
+    except InvalidHeader, ValueError, OverflowError:
         return 0
 
 

@@ -2,25 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from evalbook.platform.database import db
 
-Item = TypeVar("Item")
-
 
 @dataclass(frozen=True)
-class Page(Generic[Item]):
+class Page[Item]:
     """`next` is the `after` of the following page, or None on the last."""
 
     items: Sequence[Item]
     next: int | None
 
 
-def page_of(
+def page_of[Item](
     query: Select[Item],
     key: InstrumentedAttribute[int],
     *,

@@ -14,18 +14,19 @@ from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from flask import Flask, current_app
+lazy from redis import Redis, RedisError
+lazy from redis.backoff import NoBackoff
+lazy from redis.retry import Retry
+lazy from rq import Queue, SimpleWorker
 
 from evalbook.platform.database import after_commit
 from evalbook.platform.outages import log_failure
 from evalbook.platform.settings import current_settings
 from evalbook.platform.stopping import awaited, stopping
 from evalbook.rules.times import now
-
-if TYPE_CHECKING:
-    from redis import Redis
 
 Lane = Literal["urgent", "bulk"]
 log = logging.getLogger(__name__)
@@ -116,18 +117,11 @@ class RedisQueue:
         self._url = url
 
     @cached_property
-    def redis(self) -> "Redis":
-        from redis import Redis
-        from redis.backoff import NoBackoff
-        from redis.retry import Retry
-
+    def redis(self) -> Redis:
         # One quick retry covers a restarted Redis. A request must not wait for one that is down or frozen.
         return Redis.from_url(self._url, retry=Retry(NoBackoff(), 1), socket_connect_timeout=1, socket_timeout=1)
 
     def put(self, job: str, ids: tuple[int, ...], lane: Lane) -> None:
-        from redis import RedisError
-        from rq import Queue
-
         try:
             if self.redis.set(_waiting_mark(job, ids), 1, nx=True, ex=_WAITING_MARK_SECONDS):
                 queue = Queue(lane, self.redis, serializer="json")
@@ -137,7 +131,6 @@ class RedisQueue:
 
     def announce(self, kind: str) -> None:
         """Keep saying that this process is alive. RQ's own list outlives a killed worker by minutes, but no flush."""
-        from redis import RedisError
 
         def repeat() -> None:
             while True:
@@ -151,9 +144,6 @@ class RedisQueue:
         threading.Thread(target=repeat, daemon=True).start()
 
     def state(self) -> QueueState:
-        from redis import RedisError
-        from rq import Queue
-
         try:
             lanes = []
             for lane in _THREADS:
@@ -166,9 +156,6 @@ class RedisQueue:
         return QueueState(True, lanes, sorted(Process(*name.decode().split(" ", 1)) for name in alive))
 
     def work(self, lanes: list[Lane]) -> None:
-        from redis import Redis, RedisError
-        from rq import SimpleWorker
-
         class Worker(SimpleWorker):
             def subscribe(self) -> None:
                 """Nobody sends these workers commands, and listening for them can hold up a stop."""
@@ -215,8 +202,6 @@ def work(lanes: list[Lane]) -> None:
 
 def perform(job: str, *ids: int) -> None:
     """What RQ calls."""
-    from redis import RedisError
-
     with suppress(RedisError):
         current_app.extensions["queue"].redis.delete(_waiting_mark(job, ids))
     faulthandler.dump_traceback_later(_STUCK_JOB_SECONDS, exit=True)

@@ -35,7 +35,7 @@ class Settings:
         return file if unquote(self.database_url) == f"sqlite:///{file}" and not file.exists() else None
 
     @staticmethod
-    def from_environment() -> "Settings":
+    def from_environment() -> Settings:
         environment = os.environ
         data_dir = Path(environment.get("EVALBOOK_DATA_DIR") or user_data_path("evalbook")).expanduser().resolve()
         database_url = environment.get("EVALBOOK_DATABASE_URL") or sqlite_url(data_dir / _DATABASE)

@@ -3,14 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from evalbook.proposals.failures import Cluster, Failure
 from evalbook.proposals.likeness import Words, group_alike, most_typical_first, whole_words, words_of
 from evalbook.proposals.symptoms import symptoms_of, wrong_part
 from evalbook.rules.values import visible
 
-_Key = TypeVar("_Key", bound=Hashable)
 _Group = list[Failure]
 # What differs between two reasons of one kind: quoted text, JSON and numbers.
 _VALUE = re.compile(
@@ -47,7 +45,7 @@ def cluster_failures(failures: Sequence[Failure], share_read: float = 1) -> list
     return _largest_first(clusters)
 
 
-def _by(failures: Iterable[Failure], key_of: Callable[[Failure], _Key]) -> dict[_Key, _Group]:
+def _by[Key: Hashable](failures: Iterable[Failure], key_of: Callable[[Failure], Key]) -> dict[Key, _Group]:
     groups = defaultdict(list)
     for failure in failures:
         groups[key_of(failure)].append(failure)

@@ -1,12 +1,13 @@
 """Grouping short texts by the words that they share: cosine distance and average linkage, with no model."""
 
 import re
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from itertools import chain
 from typing import Any
+
+lazy import numpy as np
+lazy from scipy.cluster.hierarchy import linkage
 
 Words = frozenset[str]
 # Chinese and Japanese have no spaces, so each character counts as a word.
@@ -51,18 +52,16 @@ def _link(texts: Sequence[Words], least_likeness: float) -> list[int]:
     """Each text's group, or 0 for a text that is like none."""
     if len(texts) < 2:
         return [1] * len(texts)
-    import numpy as np
-
     half = _MOST_LINKED // 2
     # The commonest texts, and an even spread of the others.
     spread = np.linspace(min(half, len(texts) - 1), len(texts) - 1, half, dtype=int)
-    linked = np.union1d(np.arange(min(half, len(texts))), spread)
+    linked = np.union1d(np.arange(min(half, len(texts))), spread).tolist()
     cosines_with = _comparer([texts[place] for place in linked], texts)
     cosines = np.concatenate([cosines_with(texts[place])[at + 1 :] for at, place in enumerate(linked)])
     labels = np.zeros(len(linked), dtype=int)
     for label, members in enumerate(_average_linkage((1 - cosines).round(9).clip(0), 1 - least_likeness)):
         labels[members] = label
-    sizes, known = np.bincount(labels), dict(zip(linked.tolist(), (labels + 1).tolist(), strict=True))
+    sizes, known = np.bincount(labels), dict(zip(linked, (labels + 1).tolist(), strict=True))
 
     def nearest(text: Words) -> int:
         likeness = (np.bincount(labels, cosines_with(text)) / sizes).round(9)
@@ -72,8 +71,6 @@ def _link(texts: Sequence[Words], least_likeness: float) -> list[int]:
 
 
 def _average_linkage(distances: Any, furthest: float) -> list[list[int]]:
-    # fastcluster does the same as SciPy in 1 MB instead of 140, but has no wheels for newer Pythons.
-    linkage = import_module("fastcluster" if sys.version_info < (3, 14) else "scipy.cluster.hierarchy").linkage
     merges = linkage(distances, "average")
     groups = {place: [place] for place in range(len(merges) + 1)}
     for number, (left, right, *_) in enumerate(merges[merges[:, 2] <= furthest], len(groups)):
@@ -83,8 +80,6 @@ def _average_linkage(distances: Any, furthest: float) -> list[list[int]]:
 
 def _comparer(sample: Sequence[Words], texts: Sequence[Words]) -> Callable[[Words], Any]:
     """Gives the cosines of one of `texts` with the others in the sample."""
-    import numpy as np
-
     uses = Counter(chain.from_iterable(texts))
     shared = {word: row for row, word in enumerate({word for text in sample for word in text if uses[word] > 1})}
 

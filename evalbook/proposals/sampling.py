@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
@@ -44,8 +43,7 @@ def evaluation_failures(evaluations: Sequence[Evaluation]) -> tuple[list[Failure
         counting = select(func.count()).select_from(Case).join(CaseResult)
         results = sum(db.session.scalars(counting.where(*_sampled(one, share))).one() for one in evaluations)
         share *= min(1, MOST_RESULTS / (results or 1))
-    read = (_failures(run, _sampled(run, share), period) for period, run in enumerate(evaluations))
-    return list(chain.from_iterable(read)), share
+    return [*_failures(run, _sampled(run, share), period) for period, run in enumerate(evaluations)], share
 
 
 def read_texts(failures: Sequence[Failure]) -> None:

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+lazy from rapidfuzz.distance import Indel, Prefix
+
 # Comparing costs the product of the lengths, and nobody reads more than this on a page.
 MOST_CHARACTERS = 20_000
 _TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
@@ -15,15 +17,11 @@ class Piece(NamedTuple):
 
 
 def first_difference(left: str, right: str) -> int:
-    from rapidfuzz.distance import Prefix
-
     return Prefix.similarity(left, right)
 
 
 def mark_difference(left: str, right: str) -> tuple[list[Piece], list[Piece]]:
     """Each text in pieces, marked where the other lacks those words. Long texts are cut around the first."""
-    from rapidfuzz.distance import Indel
-
     around = first_difference(left, right)
     sides = [_TOKEN.findall(_window(text, around)) for text in (left, right)]
     numbers: dict[str, int] = {}

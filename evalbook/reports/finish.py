@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 from sqlalchemy import select, update
 
@@ -27,7 +26,6 @@ from evalbook.scorers.pairing import Baseline, baseline_line
 from evalbook.scorers.tally import summarize
 
 REPORT_FORMAT = 1
-Item = TypeVar("Item")
 
 
 def finish_if_complete(lease_id: int, evaluation: Evaluation) -> None:
@@ -89,7 +87,7 @@ def _sum_up(evaluation: Evaluation, sides: RunSide | None) -> tuple[list[JsonObj
     return summaries, digest.value, described | {"digest": baseline_digest.value}
 
 
-def _digested(items: Iterable[Item], line_of: Callable[[Item], str], digest: LineDigest) -> Iterator[Item]:
+def _digested[Item](items: Iterable[Item], line_of: Callable[[Item], str], digest: LineDigest) -> Iterator[Item]:
     for item in items:
         digest.add(line_of(item))
         yield item

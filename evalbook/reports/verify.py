@@ -207,7 +207,7 @@ def _is_close(left: Json, right: Json) -> bool:
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(_is_close(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_is_close, left, right))
+        return len(left) == len(right) and all(map(_is_close, left, right, strict=True))
     if isinstance(left, float) and isinstance(right, int | float):
         return isclose(left, right, rel_tol=1e-9, abs_tol=1e-12)
     return bool(left == right)

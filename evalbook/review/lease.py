@@ -33,7 +33,7 @@ class RuleLease:
     token: int
 
     @staticmethod
-    def claim(rule_id: int) -> "RuleLease | None":
+    def claim(rule_id: int) -> RuleLease | None:
         free = update(OnlineRule).where(OnlineRule.id == rule_id, is_free())
         claiming = free.values(lease_token=OnlineRule.lease_token + 1, **_renewed())
         with transaction():

@@ -31,6 +31,7 @@ from evalbook.targets.budgets import require_worst_case
 from evalbook.targets.models import NANOS_PER_USD, Budget, ModelConnection
 from evalbook.traces.completion import latest_completion
 from evalbook.traces.policy import DAY_NS, lock_store
+lazy from evalbook.platform.outbound import check_url
 
 
 class SavedRule(NamedTuple):
@@ -85,8 +86,6 @@ def change_rule(actor: Actor, rule_id: int, changes: JsonObject, new_secret: Cal
 
 
 def _require_usable(actor: Actor, version: SuiteVersion, changes: JsonObject, rule_id: int | None) -> None:
-    from evalbook.platform.outbound import check_url
-
     # Of two requests for one name, the second then sees the first.
     lock_store(actor.project_id)
     if db.session.scalar(actor.select(OnlineRule).filter_by(name=changes.get("name")).where(OnlineRule.id != rule_id)):

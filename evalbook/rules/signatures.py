@@ -39,6 +39,6 @@ def sign(key: Ed25519PrivateKey, content: bytes) -> JsonObject:
 def is_signed_by(key: Ed25519PublicKey, content: bytes, signature: JsonObject) -> bool:
     try:
         key.verify(base64.b64decode(signature["value"], validate=True), content)
-    except (InvalidSignature, ValueError):
+    except InvalidSignature, ValueError:
         return False
     return bool(signature["algorithm"] == ALGORITHM and signature["key_id"] == key_id_of(key))

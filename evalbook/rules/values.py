@@ -88,7 +88,7 @@ def json_equal(left: Json, right: Json) -> bool:
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(json_equal(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(json_equal, left, right))
+        return len(left) == len(right) and all(map(json_equal, left, right, strict=True))
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 

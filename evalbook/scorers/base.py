@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from marshmallow import Schema, ValidationError, fields
 
@@ -28,24 +28,24 @@ class Score(NamedTuple):
     negatable: bool = True
 
     @staticmethod
-    def passed(value: float = 1.0) -> "Score":
+    def passed(value: float = 1.0) -> Score:
         return Score("pass", value)
 
     @staticmethod
-    def failed(reason: str, value: float = 0.0) -> "Score":
+    def failed(reason: str, value: float = 0.0) -> Score:
         return Score("fail", value, reason)
 
     @staticmethod
-    def unreadable(reason: str, value: float | None = 0.0) -> "Score":
+    def unreadable(reason: str, value: float | None = 0.0) -> Score:
         """The output holds nothing to judge. That fails under `negate` too."""
         return Score("fail", value, reason, negatable=False)
 
     @staticmethod
-    def unsupported(reason: str) -> "Score":
+    def unsupported(reason: str) -> Score:
         return Score("unsupported", None, reason)
 
     @staticmethod
-    def error(reason: str) -> "Score":
+    def error(reason: str) -> Score:
         return Score("error", None, reason)
 
 
@@ -119,7 +119,7 @@ class Scorer:
         """Whether these settings accept any output."""
         return False
 
-    def when_negated(self) -> "Scorer":
+    def when_negated(self) -> Scorer:
         """The scorer whose judgement a negated check swaps."""
         return self
 
@@ -129,10 +129,9 @@ class Scorer:
 
 
 SCORERS: dict[str, type[Scorer]] = {}
-ScorerClass = TypeVar("ScorerClass", bound=type[Scorer])
 
 
-def scorer(name: str, *, version: int) -> Callable[[ScorerClass], ScorerClass]:
+def scorer[ScorerClass: type[Scorer]](name: str, *, version: int) -> Callable[[ScorerClass], ScorerClass]:
     """Register a scorer. Raise `version` whenever a released one would score any sample differently."""
 
     def register(scorer_class: ScorerClass) -> ScorerClass:

@@ -108,7 +108,7 @@ class Corpus(Metric):
             if result.facts is None:
                 self.whole = False
             else:
-                self.sums = list(map(add, self.sums, result.facts)) if self.sums else result.facts
+                self.sums = list(map(add, self.sums, result.facts, strict=True)) if self.sums else result.facts
 
     def summary(self) -> JsonObject:
         return {"corpus_score": self.score_of(self.sums) if self.whole and self.sums else None}

@@ -74,7 +74,7 @@ def build_validator(schema: JsonObject) -> Validator:
         _inspect(specification.create_resource(plain), {*draft.VALIDATORS, *_OTHER_KEYWORDS} - {"$schema"})
     except jsonschema.SchemaError as error:
         raise ValidationError(f"This is not a JSON Schema: {error.message}.", "schema") from None
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise ValidationError("This is not a JSON Schema.", "schema") from None
     except ValidationError as error:
         raise ValidationError(error.messages, "schema") from None

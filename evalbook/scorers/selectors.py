@@ -1,27 +1,26 @@
 """Selectors pick the part of a value that a check scores."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from marshmallow import ValidationError, fields, validates_schema
+lazy from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery
+lazy from jsonpath_rfc9535.functions import Search
 
 from evalbook.rules.validation import StrictSchema
 from evalbook.rules.values import Json, as_text, parse
 from evalbook.scorers.patterns import compile_pattern, valid_pattern
 
-if TYPE_CHECKING:
-    from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathQuery
-
-NOTHING = object()
+NOTHING = sentinel("NOTHING")
+# What RFC 9535 calls a singular query, in the form in which the library prints one.
+_ONE_PLACE = re.compile(r"\$(?:\[(?:-?\d+|'(?:[^'\\]|\\.)*')\])*")
 
 
 @cache
-def _environment() -> "JSONPathEnvironment":
-    from jsonpath_rfc9535 import JSONPathEnvironment
-    from jsonpath_rfc9535.function_extensions import Search
-
+def _environment() -> JSONPathEnvironment:
     class OnRe2(Search):
         def __init__(self, *, whole: bool) -> None:
             self.whole = whole
@@ -33,20 +32,26 @@ def _environment() -> "JSONPathEnvironment":
             return compiled.matches_whole(string) if self.whole else compiled.first_match(string) is not None
 
     environment = JSONPathEnvironment()
-    environment.function_extensions.update(match=OnRe2(whole=True), search=OnRe2(whole=False))
+    environment.functions.update(match=OnRe2(whole=True), search=OnRe2(whole=False))
     return environment
 
 
 @lru_cache(maxsize=1024)
-def compile_path(path: str) -> "JSONPathQuery":
+def compile_path(path: str) -> JSONPathQuery:
     """A JSONPath (RFC 9535). The leading `$.` may be left off."""
-    from jsonpath_rfc9535 import JSONPathError
-
     root = "" if path.startswith("$") else "$" if path.startswith("[") else "$."
     try:
         return _environment().compile(root + path)
     except (JSONPathError, RecursionError, ValueError) as error:
-        raise ValidationError(f"This is not a JSONPath: {error}.") from None
+        place = str(error).partition("\n")[0].replace("internal error", "a character is out of place")
+        raise ValidationError(
+            f"This is not a JSONPath: {place}. Write a key with a dash or a space as ['a-b']."
+        ) from None
+
+
+@lru_cache(maxsize=1024)
+def _names_one_place(path: str) -> bool:
+    return _ONE_PLACE.fullmatch(str(compile_path(path))) is not None
 
 
 def valid_path(path: str) -> None:
@@ -55,11 +60,10 @@ def valid_path(path: str) -> None:
 
 def find_path(path: str, value: Json) -> Any:
     """The value at a path that names one place, the list of matches of any other path, or NOTHING."""
-    query = compile_path(path)
-    found = query.find(value).values()
+    found = compile_path(path).findall(value)
     if not found:
         return NOTHING
-    return found[0] if query.singular_query() else found
+    return found[0] if _names_one_place(path) else found
 
 
 class SelectorSchema(StrictSchema):
@@ -91,8 +95,7 @@ class Selector:
 
     def location(self, value: Json) -> list[str | int]:
         """The keys that lead to the one place this selector reads. Empty if it may read anywhere."""
-        query = compile_path(self.path) if self.path else None
-        node = query.find_one(value) if query and query.singular_query() else None
+        node = compile_path(self.path).search(value) if self.path and _names_one_place(self.path) else None
         return list(node.location) if node else []
 
     def __str__(self) -> str:

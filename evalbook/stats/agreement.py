@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from math import sqrt
-from typing import Generic, TypeVar
 
 from evalbook.stats.means import Interval
 from evalbook.stats.proportions import DEFAULT_CONFIDENCE, z_value
-
-Label = TypeVar("Label", bound=Hashable)
 
 
 def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-class Confusion(Generic[Label]):
+class Confusion[Label: Hashable]:
     """Counts by (true label, answer). A figure with nothing to count is None.
 
     For a judge, sensitivity is `recall("pass")` and specificity is `recall("fail")`.

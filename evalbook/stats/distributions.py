@@ -1,4 +1,4 @@
-"""Tails of the t and binomial distributions. They come from mpmath, which is a thirtieth of SciPy's size."""
+"""Tails of the t and binomial distributions. They come from mpmath, which loads in an eighth of SciPy's time."""
 
 import threading
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from math import log, log1p
 from sys import float_info
 from typing import Any
 
+lazy from mpmath import MPContext
+
 from evalbook.stats.proportions import z_value
 
 _in_use = threading.Lock()
@@ -15,8 +17,6 @@ _in_use = threading.Lock()
 
 @cache
 def _context() -> Any:
-    from mpmath import MPContext  # type: ignore[import-untyped]
-
     context = MPContext()
     context.dps = 30
     return context

@@ -134,7 +134,7 @@ def parse_yaml(content: bytes | str, name: str, *, most_bytes: int = MAX_SUITE_F
         raise Refusal(
             "BAD_FILE", f"{name} is not UTF-8 text, or holds a control character. Save it as UTF-8."
         ) from None
-    except (KeyError, AttributeError, IndexError):
+    except KeyError, AttributeError, IndexError:
         raise Refusal("BAD_FILE", f"{name} has a value that does not fit its !! tag.") from None
     except (RecursionError, ValueError) as error:
         raise Refusal("BAD_FILE", f"{name} cannot be read: {error}.") from None

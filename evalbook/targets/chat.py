@@ -34,7 +34,7 @@ def _at(value: Json, *keys: str | int) -> Any:
     try:
         for key in keys:
             value = value[key]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
     return value
 

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from evalbook.platform.addresses import split_url
 from evalbook.platform.database import db
@@ -16,9 +16,7 @@ from evalbook.rules.values import Json, JsonObject, encode_optional, encode_with
 from evalbook.targets.models import Target
 from evalbook.targets.secrets import Scrubber, reveal_query, secrets_of
 from evalbook.targets.streams import BadReply
-
-if TYPE_CHECKING:
-    from evalbook.platform.outbound import Reply
+lazy from evalbook.platform.outbound import OutboundError, Reply, post
 
 OBSERVED = "independently_observed"
 _SHOWN_CHARACTERS = 20_000
@@ -54,7 +52,7 @@ class Answer:
 
 @dataclass(slots=True, eq=False)
 class Call:
-    endpoint: "Endpoint"
+    endpoint: Endpoint
     body: bytes
     request_id: str
     # The most that one attempt can cost, or None where that is not known.
@@ -92,8 +90,6 @@ class Endpoint:
         return f"{self.title} refused its credentials (HTTP 401)." if status == 401 else None
 
     def attempt(self, call: Call) -> Answer:
-        from evalbook.platform.outbound import OutboundError, post
-
         headers, started = self._headers | {"Idempotency-Key": call.request_id}, time.perf_counter()
         timeout = self.settings["timeout_seconds"]
         try:
@@ -119,7 +115,7 @@ class Endpoint:
             answer.error = f"{self.scrub(str(cause))} It was {excerpt(shown, width=200)}."
         return answer
 
-    def _explain(self, reply: "Reply", text: str, answer: Answer) -> None:
+    def _explain(self, reply: Reply, text: str, answer: Answer) -> None:
         status = reply.status
         said = f": {excerpt(' '.join(text.split()), width=300)}" if text.strip() else ""
         advice = " Redirects are not followed." if 300 <= status < 400 else ""
@@ -139,7 +135,7 @@ def parse_reply(text: str) -> Json:
         raise BadReply("The reply is not JSON.") from None
 
 
-def _retry_after(reply: "Reply") -> float | None:
+def _retry_after(reply: Reply) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"\d{1,12}(\.\d+)?", value := reply.headers.get(name, "").strip()):
             return float(value) / per_second

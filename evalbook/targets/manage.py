@@ -1,7 +1,5 @@
 """Saving, finding and deleting bindings and model connections."""
 
-from typing import TypeVar
-
 from evalbook.accounts.access import Actor
 from evalbook.accounts.models import Project
 from evalbook.platform.addresses import split_url
@@ -13,20 +11,20 @@ from evalbook.rules.values import JsonObject, encode
 from evalbook.targets.models import Binding, ModelConnection, Target
 from evalbook.targets.schemas import BindingSchema, ModelSchema
 from evalbook.targets.secrets import hide_query, secrets_of
+lazy from evalbook.platform.outbound import check_url
 
-AnyTarget = TypeVar("AnyTarget", bound=Target)
 _NO_SECRETS: JsonObject = {"headers": {}, "query": {}, "api_key": None}
 _ENTER_AGAIN = "Enter the value. A saved secret never goes to another host."
 
 
-def create_target(actor: Actor, kind: type[AnyTarget], given: JsonObject) -> AnyTarget:
+def create_target[AnyTarget: Target](actor: Actor, kind: type[AnyTarget], given: JsonObject) -> AnyTarget:
     """`kind` is Binding or ModelConnection, and `given` holds the fields of its schema."""
     actor.require("admin", f"add a {kind.noun}")
     with transaction():
         return add(_fill(actor, kind(project_id=actor.project_id, created_by=actor.name), given))
 
 
-def update_target(actor: Actor, target: AnyTarget, changes: JsonObject) -> AnyTarget:
+def update_target[AnyTarget: Target](actor: Actor, target: AnyTarget, changes: JsonObject) -> AnyTarget:
     """Fields that are left out stay as they are. Running evaluations keep the settings that they began with."""
     actor.require("admin", f"change a {target.noun}")
     with transaction():
@@ -49,9 +47,7 @@ def model_named(actor: Actor, name: str, field: str = "model") -> ModelConnectio
     return models[name]
 
 
-def _fill(actor: Actor, target: AnyTarget, given: JsonObject) -> AnyTarget:
-    from evalbook.platform.outbound import check_url
-
+def _fill[AnyTarget: Target](actor: Actor, target: AnyTarget, given: JsonObject) -> AnyTarget:
     settings = load(BindingSchema() if isinstance(target, Binding) else ModelSchema(), given)
     check_url(settings[target.url_field], target.url_field)
     name, concurrency = settings.pop("name"), settings.pop("concurrency")

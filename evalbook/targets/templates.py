@@ -74,7 +74,7 @@ class _DataOnly(SandboxedEnvironment):
             return getattr(obj, argument)
         try:
             return obj[argument]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             advice = suggest(str(argument), obj) if isinstance(obj, dict) else "The value is not an object."
             return self.undefined(f"there is no field “{argument}”. {advice}")
 
@@ -120,7 +120,7 @@ def _compile(source: str, keep_type: bool) -> tuple[Template, bool]:
         return _jinja.from_string(tree.set_environment(_jinja)), is_value  # type: ignore[arg-type]
     except TemplateSyntaxError as error:
         raise ValidationError(f"Line {error.lineno}: {error.message}") from None
-    except (RecursionError, SyntaxError):
+    except RecursionError, SyntaxError:
         raise ValidationError("This template is nested too deeply.") from None
 
 

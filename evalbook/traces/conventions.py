@@ -115,6 +115,6 @@ def _amounts(attributes: JsonObject) -> tuple[Json, Json, Json, Json, Json]:
 def _amount(value: Json) -> float | None:
     try:
         amount = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return amount if isfinite(amount) and 0 <= amount < _MOST and not isinstance(value, bool) else None

@@ -47,7 +47,7 @@ def spans_from_json(request: Json) -> Iterator[Span | Malformed]:
             for group in _list(request, *_GROUPS)
             for scope in _list(group, *_SCOPES)
         ]
-    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
+    except AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError:
         message = "This is not an OTLP trace export request: an object with resourceSpans, scopeSpans and spans."
         raise Refusal("BAD_OTLP", message, status=400) from None
     for spans, resource in scopes:

@@ -41,7 +41,7 @@ class CapturePolicy:
         """Whether stored text that quotes this trace may hold what the policy no longer allows."""
         return trace.id <= self.uncleaned_up_to or trace.copies_due_ns is not None or self.has_expired(trace, now_ns)
 
-    def is_stricter_than(self, earlier: "CapturePolicy") -> bool:
+    def is_stricter_than(self, earlier: CapturePolicy) -> bool:
         has_new_pattern = self.bodies != "full" and not set(self.patterns) <= set(earlier.patterns)
         return has_new_pattern or BODIES.index(self.bodies) < BODIES.index(earlier.bodies)
 

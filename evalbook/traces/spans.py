@@ -67,7 +67,7 @@ def read_each(items: Iterable[Any], read: Callable[..., Span], *shared: Any) -> 
             yield read(item, *shared)
         except Malformed as problem:
             yield problem
-        except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        except AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError:
             yield Malformed("one of its fields is missing or has the wrong type")
 
 

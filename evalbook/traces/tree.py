@@ -28,7 +28,7 @@ Prices = Callable[[str, Tokens], float | None]
 @dataclass(slots=True)
 class Node:
     outline: Outline
-    parent: "Node | None"
+    parent: Node | None
     depth: int
 
 

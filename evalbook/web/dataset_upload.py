@@ -31,6 +31,7 @@ from evalbook.suites.importing.tables import convert_table, likely_fields
 from evalbook.web.dataset_excerpt import pack_excerpt, unpack_excerpt
 from evalbook.web.forms import load_form, load_query
 from evalbook.web.shell import current_actor, is_htmx, see_other
+lazy from evalbook.files.workbook import sheet_names
 
 # The flash travels in a cookie.
 _MOST_FLASH_CHARACTERS = 1_000
@@ -141,8 +142,6 @@ def _read_file(preview: Preview, source: Source, judge_model: str | None) -> Tab
         table = read_table(source)
     except Refusal:
         if is_workbook(source):
-            from evalbook.files.workbook import sheet_names
-
             # Another sheet may be the one that was meant.
             with suppress(Refusal):
                 preview.sheets, preview.sheet = sheet_names(source), source.sheet

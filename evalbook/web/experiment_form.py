@@ -55,7 +55,7 @@ class ExperimentDraft:
     key: str = field(default_factory=lambda: secrets.token_urlsafe(16))
 
     @staticmethod
-    def from_request() -> "ExperimentDraft":
+    def from_request() -> ExperimentDraft:
         """With the buttons that add and remove applied. It always has two variants or more."""
         draft = ExperimentDraft({name: request.values.get(name, "").strip() for name in (*_SHARED_FIELDS, "suite_id")})
         if draft.shared["execution_mode"] not in FIELDS_OF_MODE:

@@ -35,7 +35,7 @@ class PromptDraft:
     more_parameters: list[tuple[str, str]] = field(default_factory=list)
 
     @staticmethod
-    def from_form(prefix: str) -> "PromptDraft":
+    def from_form(prefix: str) -> PromptDraft:
         """With the editor's own buttons applied, whose `action` is `{prefix}add` or `{prefix}remove.N`."""
         form, action = request.form, request.form.get("action")
         messages = [
@@ -60,7 +60,7 @@ class PromptDraft:
         )
 
     @staticmethod
-    def from_prompt(prefix: str, prompt: JsonObject) -> "PromptDraft":
+    def from_prompt(prefix: str, prompt: JsonObject) -> PromptDraft:
         parameters = dict(prompt["parameters"])
         temperature, max_tokens = (
             encode(parameters.pop(name)) if type(parameters.get(name)) in (int, float) else ""

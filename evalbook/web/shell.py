@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from flask import Blueprint, Flask, Response, current_app, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -20,7 +20,6 @@ from evalbook.platform.database import db
 from evalbook.rules.limits import MAX_UPLOAD_BYTES
 from evalbook.rules.refusal import Refusal
 
-View = TypeVar("View", bound=Callable[..., Any])
 # Everything under these answers in JSON and proves who it is without a cookie.
 _MACHINE_PATHS = ("/api/", "/project/api/", "/v1/", "/healthz")
 _MOST_FORM_BYTES = 50_000_000
@@ -49,7 +48,7 @@ class SignedIn(UserMixin):  # type: ignore[misc]
         self.person, self.id = person, person.session_token
 
 
-def public(view: View) -> View:
+def public[View: Callable[..., Any]](view: View) -> View:
     """Pages need sign-in unless they are marked with this."""
     view.is_public = True  # type: ignore[attr-defined]
     return view

@@ -7,6 +7,10 @@ from typing import Any
 
 from flask import Blueprint, current_app, flash, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
+lazy from authlib.common.errors import AuthlibBaseError
+lazy from authlib.integrations.flask_client import OAuth
+lazy from joserfc.errors import JoseError
+lazy from requests import RequestException
 
 from evalbook.accounts.identities import Claims, identity_of, link_identity, read_claims, sign_in_with
 from evalbook.accounts.invitations import find_invitation
@@ -80,11 +84,6 @@ def _claims() -> Claims:
 
 @contextmanager
 def _provider() -> Iterator[Any]:
-    from authlib.common.errors import AuthlibBaseError
-    from authlib.integrations.flask_client import OAuth
-    from joserfc.errors import JoseError
-    from requests import RequestException
-
     settings = sign_in_settings()
     if not settings.issuer:
         raise not_found("single sign-on")

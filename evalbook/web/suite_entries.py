@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 from marshmallow import fields, missing, validate
 
@@ -12,10 +12,9 @@ from evalbook.rules.values import Json, as_text, parse, visible
 from evalbook.web.filters import pretty
 
 Form = Mapping[str, str]
-Validator = TypeVar("Validator")
 
 
-def validator_of(field: fields.Field[Any], kind: type[Validator]) -> Validator | None:
+def validator_of[Validator](field: fields.Field[Any], kind: type[Validator]) -> Validator | None:
     return next((validator for validator in field.validators if isinstance(validator, kind)), None)
 
 
@@ -37,7 +36,7 @@ class Control:
     def value(self) -> Json:
         raise NotImplementedError
 
-    def parts(self) -> Mapping[str, "Control"]:
+    def parts(self) -> Mapping[str, Control]:
         return {}
 
     def mark(self, path: list[str], problems: list[str]) -> None:

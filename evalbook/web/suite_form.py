@@ -116,13 +116,13 @@ class SuiteForm(_Refusable):
         self._plain = {name: Control(fields.Raw()) for name in ("modes", "dataset")}
 
     @classmethod
-    def blank(cls, dataset_id: str) -> "SuiteForm":
+    def blank(cls, dataset_id: str) -> SuiteForm:
         form = cls()
         form.dataset_id = dataset_id
         return form
 
     @classmethod
-    def of(cls, version: SuiteVersion) -> "SuiteForm":
+    def of(cls, version: SuiteVersion) -> SuiteForm:
         form = cls()
         form.fill(version.definition)
         form.modes = version.modes
@@ -131,7 +131,7 @@ class SuiteForm(_Refusable):
         return form
 
     @classmethod
-    def posted(cls, posted: "MultiDict[str, str]") -> "SuiteForm":
+    def posted(cls, posted: MultiDict[str, str]) -> SuiteForm:
         form = cls()
         form.read(posted, "")
         form.modes, form.activate = posted.getlist("modes"), "activate" in posted

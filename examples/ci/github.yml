@@ -20,7 +20,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.15"
       - run: pip install "${EVALBOOK_PACKAGE:?Set this variable to the path or git+https address of EvalBook}"
 
       - name: Record main

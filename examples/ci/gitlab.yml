@@ -1,6 +1,6 @@
 # Add to .gitlab-ci.yml. Secrets that the suite file names are masked CI/CD variables.
 .evalbook:
-  image: python:3.12
+  image: python:3.15
   before_script:
     - pip install "${EVALBOOK_PACKAGE:?Set this variable to the path or git+https address of EvalBook}"
 

@@ -48,7 +48,7 @@ class Assistant(BaseHTTPRequestHandler):
         try:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             status, reply = 200, {"output": answer(self.path.strip("/"), str(request["input"]), request.get("repeat"))}
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             status, reply = 400, {"error": 'Post {"input": "a question"} to /v1, /v2 or /v3.'}
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

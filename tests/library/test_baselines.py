@@ -49,6 +49,8 @@ def defined(source):
     [
         "f = lambda output: len(output) < N",
         "def f(output, most=N): return len(output) < most",
+        "RULES = frozendict(short=lambda text: len(text) < N)\nf = lambda output: RULES['short'](output)",
+        "class Rule:\n    most: int = N\nf = lambda output: len(output) < Rule.most",
         "LIMITS = {'a': [N]}\nf = lambda output: any(x in LIMITS for x in output)",
         "BANNED = {'a', 'b', 'N'}\nf = lambda output: output in BANNED",
         "P = re.compile('x' * 300 + 'N')\nf = lambda output: bool(P.search(output))",
@@ -69,3 +71,14 @@ def defined(source):
 def test_the_fingerprint_follows_what_a_function_uses_and_not_where_it_stands(source):
     one, two = (re.sub(r"\bN\b", number, source) for number in "12")
     assert defined(one) == defined(f"# Moved down.\n\n{one}") != defined(two)
+
+
+def test_the_fingerprint_follows_a_lazy_import(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "own_rules.py").write_text("MOST = 1")
+    source = "from own_rules import MOST\nf = lambda output: len(output) < MOST"
+
+    first = defined(f"lazy {source}")
+    assert first == defined(source)
+    monkeypatch.setattr("own_rules.MOST", 2)
+    assert defined(f"lazy {source}") != first

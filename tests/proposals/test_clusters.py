@@ -3,16 +3,20 @@ import random
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import select
 
 from evalbook.api.clusters import ClusteringAnswer, FailureAnswer
+from evalbook.platform.database import db
 from evalbook.proposals import of_evaluations, sampling
 from evalbook.proposals.clusters import find_clusters
 from evalbook.proposals.grouping import cluster_failures
+from evalbook.reports.models import ReportCount
 from tests.support.plantings import PLANTINGS, plant
 from tests.support.proposals import IN_CENTS, NUMBER, TOTALS, clusters
 from tests.support.public_checks import ifeval_checks
 from tests.support.server import wait_for
 from tests.support.site import Site
+from tests.support.spans import send_trace
 
 
 @pytest.mark.parametrize("sizes", [(334, 333, 333), (700, 250, 50), (60, 140, 800)])
@@ -132,7 +136,7 @@ def test_many_failures_are_grouped_once_by_a_job_and_give_the_same_answers(api_o
     monkeypatch.setattr(of_evaluations, "FEW_CASES", len(totals))
 
     for scope, scope_id in (("report", number), ("suite", suite["id"])):
-        path = f"clusters/{scope}/{scope_id}"
+        path = f"reports/{number}/clusters" if scope == "report" else f"clusters/suite/{scope_id}"
         assert "Grouping the failures" in site.text(path)
         wait_for(lambda path=path: "HX-Refresh" in site.get(path, headers={"HX-Request": "true"}).headers)
         assert "The number has the wrong sign" in site.text(path)
@@ -142,6 +146,18 @@ def test_many_failures_are_grouped_once_by_a_job_and_give_the_same_answers(api_o
         cases = api.list("clusters/cases", scope=scope, scope_id=scope_id, key=afresh.clusters[1].key)
         assert cases == FailureAnswer(many=True).dump(afresh.clusters[1].failures)
         assert {one["reason"].split()[-1] for one in cases} == {f"{one}." for one in wrong.values() if one[0] == "-"}
+
+
+def test_clusters_that_hold_a_trace_are_not_kept(api, monkeypatch):
+    suite = api.create_suite(checks=[{"id": "short", "scorer": "exact", "config": {"value": "A seal"}}])
+    body = api.evaluate(suite, execution_mode="trace_replay", trace_ids=[send_trace(api, "A walrus")])
+    monkeypatch.setattr(of_evaluations, "FEW_CASES", 0)
+
+    with api.server.app.app_context():
+        found = [find_clusters(api.actor, "report", body["evaluation_id"]) for _ in range(2)]
+        kept = db.session.scalars(select(ReportCount.answer).filter_by(evaluation_id=body["evaluation_id"])).all()
+
+    assert (["walrus" in one.clusters[0].typical[0].reason for one in found], kept) == ([True, True], [{}])
 
 
 def test_odd_text_is_shown_as_text_and_other_projects_see_nothing(api, site, stranger):

@@ -4,6 +4,24 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+lazy from sqlalchemy.exc import DBAPIError
+
+lazy from evalbook.accounts import keys, sign_in
+lazy from evalbook.accounts.access import operator_as_actor
+lazy from evalbook.accounts.audit import record_about_installation
+lazy from evalbook.accounts.projects import ensure_project
+lazy from evalbook.accounts.schemas import EmailSchema, KeySchema, NameSchema
+lazy from evalbook.operations import backups
+lazy from evalbook.operations.backups import back_up, require_installation
+lazy from evalbook.platform import compaction
+lazy from evalbook.platform.app import create_base_app
+lazy from evalbook.platform.database import is_sqlite, transaction
+lazy from evalbook.platform.outages import cause_of, is_outage
+lazy from evalbook.platform.settings import Settings
+lazy from evalbook.reports import signing
+lazy from evalbook.reports.signing import signing_key_named
+lazy from evalbook.rules.refusal import Refusal
+lazy from evalbook.rules.validation import load
 
 
 @click.group("admin")
@@ -13,11 +31,6 @@ def command() -> None:
 
 @contextmanager
 def _outages_explained() -> Iterator[None]:
-    from sqlalchemy.exc import DBAPIError
-
-    from evalbook.platform.outages import cause_of, is_outage
-    from evalbook.rules.refusal import Refusal
-
     try:
         yield
     except DBAPIError as error:
@@ -28,9 +41,6 @@ def _outages_explained() -> Iterator[None]:
 
 @contextmanager
 def _in_installation() -> Iterator[None]:
-    from evalbook.platform.app import create_base_app
-    from evalbook.platform.settings import Settings
-
     with create_base_app(Settings.from_environment()).app_context(), _outages_explained():
         yield
 
@@ -42,12 +52,6 @@ def _in_installation() -> Iterator[None]:
 @_in_installation()
 def create_key(project_name: str, role: str, name: str) -> None:
     """Print a new API key as JSON."""
-    from evalbook.accounts import keys
-    from evalbook.accounts.access import operator_as_actor
-    from evalbook.accounts.projects import ensure_project
-    from evalbook.accounts.schemas import KeySchema, NameSchema
-    from evalbook.rules.validation import load
-
     key = load(KeySchema(), {"name": name, "role": role})
     actor = operator_as_actor(ensure_project(**load(NameSchema(), {"name": project_name})), "the command line")
     token = keys.create_key(actor, **key)
@@ -59,10 +63,6 @@ def create_key(project_name: str, role: str, name: str) -> None:
 @_in_installation()
 def reset_password(email: str) -> None:
     """Print a new password for someone who lost theirs, and end their sessions."""
-    from evalbook.accounts import sign_in
-    from evalbook.accounts.schemas import EmailSchema
-    from evalbook.rules.validation import load
-
     click.echo(sign_in.reset_password(**load(EmailSchema(), {"email": email})))
 
 
@@ -71,8 +71,6 @@ def reset_password(email: str) -> None:
 @_in_installation()
 def signing_key(key_id: str | None) -> None:
     """Print the public key that `evalbook verify` needs."""
-    from evalbook.reports.signing import signing_key_named
-
     click.echo(signing_key_named(key_id).public_pem, nl=False)
 
 
@@ -80,11 +78,6 @@ def signing_key(key_id: str | None) -> None:
 @_in_installation()
 def rotate_signing_key() -> None:
     """Sign new reports with a new key, and print its public half. Old reports stay verifiable."""
-    from evalbook.accounts.audit import record_about_installation
-    from evalbook.operations.backups import require_installation
-    from evalbook.platform.database import transaction
-    from evalbook.reports import signing
-
     require_installation()
     # With the wrong secret key, the new signing key would be one that the server cannot read.
     signing.private_signing_key()
@@ -99,8 +92,6 @@ def rotate_signing_key() -> None:
 @_in_installation()
 def backup(file: Path) -> None:
     """Write everything, the secret key included, to a new zip FILE. EvalBook may be running."""
-    from evalbook.operations.backups import back_up
-
     back_up(file)
     click.echo(f"Wrote {file}. It holds the secret key, so keep it as safe as the server.")
 
@@ -110,9 +101,6 @@ def backup(file: Path) -> None:
 @_outages_explained()
 def restore(file: Path) -> None:
     """Fill an empty data folder and database from a backup."""
-    from evalbook.operations import backups
-    from evalbook.platform.settings import Settings
-
     rows = backups.restore(file, Settings.from_environment())
     click.echo(f"Restored {rows:,} rows and the secret key.")
 
@@ -122,8 +110,6 @@ def restore(file: Path) -> None:
 @_in_installation()
 def move_to_postgresql(url: str) -> None:
     """Copy this SQLite installation to the empty PostgreSQL database at URL."""
-    from evalbook.operations import backups
-
     rows = backups.move_to_postgresql(url)
     click.echo(f"Copied {rows:,} rows. Set EVALBOOK_DATABASE_URL to that URL, and keep the same secret key.")
 
@@ -132,11 +118,6 @@ def move_to_postgresql(url: str) -> None:
 @_in_installation()
 def compact() -> None:
     """Rewrite an SQLite database, so that its files hold nothing that was erased. Writers wait meanwhile."""
-    from evalbook.operations.backups import require_installation
-    from evalbook.platform import compaction
-    from evalbook.platform.database import is_sqlite
-    from evalbook.rules.refusal import Refusal
-
     if not is_sqlite():
         raise click.UsageError("This is for SQLite. On PostgreSQL, run VACUUM FULL.")
     require_installation()

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+lazy from evalbook.cli.running.reproduce import reproduce
+
 
 @click.command("reproduce", short_help="Show a cluster's failure again, or try a fix for it.")
 @click.argument("evaluation_id", metavar="[EVALUATION]", type=click.IntRange(1), required=False)
@@ -22,6 +24,4 @@ def command(**options: Any) -> None:
 
     Exits 1 if any still fails or is in error, 0 if all pass, 2 for bad usage and 4 if it cannot tell.
     """
-    from evalbook.cli.running.reproduce import reproduce
-
     sys.exit(reproduce(**options))

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from evalbook.rules.modes import MODES
+lazy from evalbook.cli.running.run import RunOptions, run
 
 # click checks neither paths nor the mode: a refused run must first clear the files of the run before.
 _PATH = click.Path(path_type=Path, readable=False)
@@ -38,6 +39,4 @@ def command(**options: Any) -> None:
 
     Exits 0 for a pass, 1 for a fail, 2 for bad usage or input, 3 for an error and 4 if it is inconclusive.
     """
-    from evalbook.cli.running.run import RunOptions, run
-
     sys.exit(run(RunOptions(**options)))

@@ -2,11 +2,16 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+lazy import logging
+lazy import signal
 
 import click
 from click.decorators import FC
 
 from evalbook.runner.limits import Limits
+lazy from evalbook.cli.running.runners import RunnerTransport
+lazy from evalbook.library.workshop import Workshop
+lazy from evalbook.rules.refusal import Refusal
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -29,13 +34,6 @@ def _limit(flag: str, default: int, least: int, about: str) -> Callable[[FC], FC
 @_limit("--output-mb", Limits.output_mb, 1, "How much each command may print.")
 def command(server: str, slots: int | None, **options: Any) -> None:
     """Claim and execute command checks, with the token in EVALBOOK_RUNNER_TOKEN, until stopped."""
-    import logging
-    import signal
-
-    from evalbook.cli.running.runners import RunnerTransport
-    from evalbook.library.workshop import Workshop
-    from evalbook.rules.refusal import Refusal
-
     token = os.environ.pop("EVALBOOK_RUNNER_TOKEN", "").strip()
     if not token:
         raise Refusal("NO_TOKEN", "Set EVALBOOK_RUNNER_TOKEN. An admin makes a token in Settings, under Runners.")

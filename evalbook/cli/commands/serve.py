@@ -1,6 +1,7 @@
 import click
 
 from evalbook.cli import options
+lazy from evalbook.cli.processes import run_processes
 
 
 @click.command("serve")
@@ -17,6 +18,4 @@ from evalbook.cli import options
 )
 def command(host: str, port: int, workers: int, demo: bool, allow_hosts: tuple[str, ...]) -> None:
     """Run everything on this machine: pages, API, queue and workers."""
-    from evalbook.cli.processes import run_processes
-
     run_processes(address=(host, port), workers=workers, demo=demo, allow_hosts=allow_hosts)

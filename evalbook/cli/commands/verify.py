@@ -1,14 +1,16 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy from datetime import datetime
 
 import click
 
 from evalbook.library.text import one_line
-
-if TYPE_CHECKING:
-    from evalbook.reports.verify import Verified
+lazy from evalbook.reports.verify import NotIntact, Verified, verify_bundle
+lazy from evalbook.rules.signatures import read_public_key
+lazy from evalbook.rules.times import now
+lazy from evalbook.rules.values import encode
+lazy from evalbook.rules.verdicts import verdict_sentence
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _WHERE_THE_KEY_IS = "Get it from whoever runs that EvalBook (Settings, Project), not from whoever sent the bundle."
@@ -28,9 +30,6 @@ def command(bundle: Path, key: Path | None) -> None:
 
     Exits 0 if it is intact, whatever its verdict, 1 if it is not, and 2 for bad usage.
     """
-    from evalbook.reports.verify import NotIntact, verify_bundle
-    from evalbook.rules.signatures import read_public_key
-
     if key is None:
         raise click.UsageError(f"Give the signer's public key with --key. {_WHERE_THE_KEY_IS}")
     public_key = read_public_key(key.read_bytes())
@@ -45,28 +44,21 @@ def command(bundle: Path, key: Path | None) -> None:
     click.echo("\n\n".join("\n".join(one_line(line, 1_000) for line in part) for part in parts))
 
 
-def _verdict(verified: "Verified") -> Iterator[str]:
-    from evalbook.rules.verdicts import verdict_sentence
-
+def _verdict(verified: Verified) -> Iterator[str]:
     skipped = verified.cases_not_scored_again
     count = skipped or verified.cases
     yield f"The bundle is intact; {count:,} case{'s' * (count != 1)} {'not ' * bool(skipped)}scored again."
     yield verdict_sentence(verified.report["body"])
 
 
-def _checks(verified: "Verified") -> Iterator[str]:
+def _checks(verified: Verified) -> Iterator[str]:
     for check in verified.report["body"]["checks"]:
         notes = [check["status"], check["assurance"], None if check["required"] else "not required"]
         counts = f"{check['counts']['pass']:,} of {sum(check['counts'].values()):,}"
         yield f"- `{check['id']}` passed {counts} ({', '.join(filter(None, notes))})"
 
 
-def _provenance(verified: "Verified") -> Iterator[str]:
-    from datetime import datetime
-
-    from evalbook.rules.times import now
-    from evalbook.rules.values import encode
-
+def _provenance(verified: Verified) -> Iterator[str]:
     body = verified.report["body"]
     yield f"Evaluation {body['evaluation_id']} of “{verified.suite_name}”, version {body['suite']['version']}."
     asker = f", asked for by {encode(body['origin'])}" if body["origin"] else ""
@@ -79,7 +71,7 @@ def _provenance(verified: "Verified") -> Iterator[str]:
         yield f"The report {'expired' if datetime.fromisoformat(expiry) <= now() else 'expires'} at {expiry}."
 
 
-def _limits(verified: "Verified") -> Iterator[str]:
+def _limits(verified: Verified) -> Iterator[str]:
     yield "How far this goes:"
     yield "- Anyone can make a key. Ask whoever runs that EvalBook whether Settings, Project shows this key's id."
     assurances = {check["assurance"] for check in verified.report["body"]["checks"]}

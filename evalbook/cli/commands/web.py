@@ -1,6 +1,7 @@
 import click
 
 from evalbook.cli import options
+lazy from evalbook.cli.processes import run_processes
 
 
 @click.command("web")
@@ -8,6 +9,4 @@ from evalbook.cli import options
 @options.port
 def command(host: str, port: int) -> None:
     """Serve only the pages and the API. Needs EVALBOOK_REDIS_URL."""
-    from evalbook.cli.processes import run_processes
-
     run_processes(address=(host, port))

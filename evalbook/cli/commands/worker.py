@@ -1,16 +1,15 @@
 import click
 
 from evalbook.cli import options
+lazy from evalbook.cli.processes import run_processes
+lazy from evalbook.platform.settings import Settings
+lazy from evalbook.rules.refusal import Refusal
 
 
 @click.command("worker")
 @options.workers
 def command(workers: int) -> None:
     """Run only the workers and the sweeper. Needs EVALBOOK_REDIS_URL."""
-    from evalbook.cli.processes import run_processes
-    from evalbook.platform.settings import Settings
-    from evalbook.rules.refusal import Refusal
-
     settings = Settings.from_environment()
     # With a new database of its own, it would look healthy while it took the real one's jobs and dropped them.
     if settings.redis_url and settings.missing_database:

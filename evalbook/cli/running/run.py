@@ -32,6 +32,7 @@ from evalbook.library.progress_line import progress_line
 from evalbook.library.run import Paused, Run
 from evalbook.rules.refusal import Refusal, invalid_field
 from evalbook.rules.values import JsonObject
+lazy from evalbook.cli.running.html import html_report
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,6 @@ def run(options: RunOptions) -> int:
         if path:
             write_artifact(path, [render(outcomes)])
     if options.html:
-        from evalbook.cli.running.html import html_report
-
         write_artifact(options.html, [html_report(outcomes)])
     outcome = outcomes.deciding
     click.echo(json.dumps(outcome.report, indent=2) if options.as_json else "\n".join(summary_lines(outcomes)))

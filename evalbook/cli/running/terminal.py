@@ -29,7 +29,7 @@ def summary_lines(outcomes: Outcomes) -> Iterator[str]:
     rows = list(map(describe_check, outcome.checks))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *row, needs in rows:
-        status, *cells = map(str.ljust, row, widths)
+        status, *cells = map(str.ljust, row, widths[:-1], strict=True)
         yield "  ".join(["", _coloured(status, row[0]), *cells, f"needs {needs}"])
     if findings := outcomes.findings:
         yield ""

@@ -132,6 +132,6 @@ def _as_score(value: Json) -> float | None:
         value = {"true": 1, "false": 0}.get(value.strip().casefold(), value)
     try:
         number = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return number if abs(number) <= LARGEST_SCORE else None

@@ -6,6 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from marshmallow import fields
+lazy from rapidfuzz.distance import LCSseq
+lazy from sacrebleu.metrics.bleu import BLEU
+lazy from sacrebleu.metrics.chrf import CHRF
 
 from evalbook.rules.values import Json, as_text
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, scorer, setting
@@ -65,8 +68,6 @@ class Chrf(_Ngrams):
     """Scores the character n-grams shared with the expected text (chrF2), and the corpus as a whole."""
 
     def _build(self, *, corpus: bool) -> Any:
-        from sacrebleu.metrics.chrf import CHRF
-
         return CHRF(lowercase=self.ignore_case)
 
 
@@ -82,8 +83,6 @@ class Bleu(_Ngrams):
     )
 
     def _build(self, *, corpus: bool) -> Any:
-        from sacrebleu.metrics.bleu import BLEU
-
         return BLEU(lowercase=self.ignore_case, tokenize=self.tokenize, effective_order=not corpus)
 
     def _counts(self, output: str, sample: Sample) -> list[int] | None:
@@ -102,8 +101,6 @@ class RougeL(Similarity):
     """Scores the longest sequence of words shared, in order, with the expected text (ROUGE-L F1)."""
 
     def measures(self, output: str, references: list[str]) -> Iterator[float]:
-        from rapidfuzz.distance import LCSseq
-
         numbers: dict[str, int] = {}
         got = [numbers.setdefault(word, len(numbers)) for word in words(output)]
         for expected in references:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from marshmallow import fields
+lazy from rapidfuzz.distance import Levenshtein
 
 from evalbook.rules.values import Json
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
@@ -76,8 +77,6 @@ class EditDistance(Similarity):
     ignore_case: bool = setting(fields.Boolean(), "Ignore letter case.", default=False)
 
     def measures(self, output: str, references: list[str]) -> Iterator[float]:
-        from rapidfuzz.distance import Levenshtein
-
         got = output.casefold() if self.ignore_case else output
         for expected in references:
             require_comparable(output, expected)

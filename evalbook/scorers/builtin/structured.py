@@ -3,15 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from marshmallow import fields
+lazy from jsonschema.protocols import Validator
 
 from evalbook.rules.values import Json, JsonObject, excerpt, json_equal, parse
 from evalbook.scorers.base import NO_EXPECTED, Sample, Score, Scorer, scorer, setting
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
+lazy from evalbook.scorers.schema_validator import build_validator
 
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
@@ -97,9 +95,7 @@ class JsonSchema(_JsonScorer):
         self._validator  # noqa: B018 (building it is what finds a faulty schema)
 
     @cached_property
-    def _validator(self) -> "Validator":
-        from evalbook.scorers.schema_validator import build_validator
-
+    def _validator(self) -> Validator:
         return build_validator(self.schema)
 
     def always_passes(self) -> bool:

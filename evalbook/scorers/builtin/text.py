@@ -117,7 +117,7 @@ class Contains(Scorer):
         absent = set(map(json_key, self._absent(wanted, sample)))
         return f"The output contains {_listed([item for item in wanted if json_key(item) not in absent])}"
 
-    def when_negated(self) -> "Contains":
+    def when_negated(self) -> Contains:
         """Forbidding several texts forbids each, unless `match: all` says otherwise."""
         return Contains(self.value, self.match or "any", self.ignore_case, self.whole_word)
 

@@ -40,7 +40,7 @@ def _texts_in(pattern: str, folder: Path) -> list[str]:
     for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)) or [pattern]:  # noqa: PTH207
         try:
             text = (folder / name).read_text("utf-8-sig")
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise NoCounterpart(f"{excerpt(name)} cannot be read as UTF-8 text") from None
         texts += filter(None, map(str.strip, _SEPARATOR.split(text))) if name.endswith(".txt") else [text]
     return texts
@@ -58,7 +58,7 @@ def _messages(text: str) -> list[JsonObject]:
         MessageSchema(many=True).load(messages)
     except ValidationError as error:
         raise NoCounterpart(refusal_from(error).message.removesuffix(".")) from None
-    except (Refusal, ValueError, TypeError, KeyError, TemplateSyntaxError, RecursionError):
+    except Refusal, ValueError, TypeError, KeyError, TemplateSyntaxError, RecursionError:
         raise NoCounterpart("It is not a text or a list of text messages with a template that can be read") from None
     return messages
 

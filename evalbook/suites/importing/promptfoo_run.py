@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import count, product
 from pathlib import Path
-from typing import TypeVar
 
 from marshmallow import ValidationError
 
@@ -16,7 +15,6 @@ from evalbook.suites.importing.assertions import NoCounterpart
 from evalbook.suites.importing.promptfoo_prompts import read_prompt
 from evalbook.suites.run_schemas import FileModel, RunSchema
 
-Item = TypeVar("Item")
 _CHAT = re.compile(r"openai:(?:chat:(.+)|([^:]+))")
 _ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
 _REASONS = re.compile(r"(?:^|[/:])(?:o\d|gpt-[5-9])")
@@ -32,7 +30,7 @@ _ADDRESS_VARIABLES = ("OPENAI_API_HOST", "OPENAI_API_BASE_URL", "OPENAI_BASE_URL
 def run_of(config: JsonObject, folder: Path, note: Callable[[str], None]) -> JsonObject:
     """Every prompt on every provider. Empty if either has none with a counterpart."""
 
-    def each(noun: str, given: Json, read: Callable[[Json], list[Item]]) -> Iterator[Item]:
+    def each[Item](noun: str, given: Json, read: Callable[[Json], list[Item]]) -> Iterator[Item]:
         for number, entry in enumerate(given if isinstance(given, list) else [given], 1):
             try:
                 yield from read(entry)
