@@ -52,6 +52,10 @@ class FileSource:
         return not self.columns.isdisjoint([column.casefold(), column.casefold().partition(".")[0]])
 
 
+# A dataclass evaluates its annotations, and an alias keeps that from setting off the import.
+type _Function = OwnFunction
+
+
 @dataclass
 class Variant:
     """Where outputs come from: a file, a target or, with neither, the dataset."""
@@ -61,7 +65,7 @@ class Variant:
     # As a suite file has it, with `${env:NAME}` still in place.
     target: JsonObject | None = None
     # What a `python` target names, or what `evaluate` was given.
-    function: OwnFunction | None = None
+    function: _Function | None = None
     # Its place in the suite file, for messages.
     field: str = "target"
     # All the dataset's, for a run that is never resumed. They are quicker to get than the waiting cases.

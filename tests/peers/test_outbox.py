@@ -92,7 +92,7 @@ def test_retry_after_lengthens_the_wait_up_to_an_hour(codebook, server, monkeypa
     for asked, minutes in (("1200", 20), (date, 30), ("9" * 30, 60), ("1", 5), ("soon", 5)):
         headers = HTTPMessage()
         headers["retry-after"] = asked
-        monkeypatch.setattr(outbound, "post", Mock(return_value=outbound.Reply(429, headers, b"")))
+        monkeypatch.setattr(outbox_delivery, "post", Mock(return_value=outbound.Reply(429, headers, b"")))
         with server.app.app_context():
             with transaction():
                 message = add_note(codebook)

@@ -5,9 +5,9 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from os.path import commonprefix
 
 from marshmallow import fields
+lazy from rapidfuzz.distance import Prefix
 
 from evalbook.rules.validation import Whole
 from evalbook.rules.values import Json, as_text, excerpt, json_equal, json_key, parse
@@ -80,7 +80,7 @@ class Exact(Scorer):
         wanted, got = self._fold(expected), self._fold(sample.output)
         if wanted == got or json_equal(expected, sample.output):
             return Score.passed()
-        at = len(commonprefix([wanted, got]))  # noqa: RUF071 (these are not paths)
+        at = Prefix.similarity(wanted, got)
         return Score.failed(f"Expected {excerpt(expected, around=at)}, got {excerpt(sample.output, around=at)}.")
 
     def describe_pass(self, sample: Sample) -> str:
