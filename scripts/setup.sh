@@ -9,7 +9,7 @@ has() { command -v "$1" >/dev/null 2>&1; }
 is_installed() {
     case $1 in
         redis-server) has redis-server || has valkey-server ;;
-        chromium) [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser ;;
+        chromium) [ -n "${CHROMIUM:-}" ] || has chromium-headless-shell || has chromium || has chromium-browser ;;
         postgresql) has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 ;;
         bubblewrap) has bwrap || [ "$(uname)" != Linux ] ;;
         *) has "$1" ;;
@@ -27,6 +27,14 @@ apt_script='
     fi
     export DEBIAN_FRONTEND=noninteractive
     apt-get update -qq
+    for package; do
+        shift
+        # The tests need no window, and this build is lighter.
+        if [ "$package" = chromium ] && apt-cache show chromium-headless-shell >/dev/null 2>&1; then
+            package=chromium-headless-shell
+        fi
+        set -- "$@" "$package"
+    done
     apt-get install -qq -y --no-install-recommends "$@" >/dev/null || exit
     for package; do
         case $package in redis-server | postgresql)
@@ -106,7 +114,19 @@ install_project() {
     { is_new_enough "$venv/bin/python" && "$venv/bin/python" -m pip --version >/dev/null 2>&1; } || make_venv
     if [ "$1" = test ]; then extras='[dev]'; else extras=; fi
     say "Installing EvalBook$extras and its Python packages into $venv"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root$extras"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile --editable "$root$extras"
+    # pip would do this on one core, and for the packages' own tests too. Some ship files that are not meant to compile.
+    "$venv/bin/python" -m compileall -qq -j 0 -x '/site-packages/.*/tests/' "$venv/lib" || true
     # What the tests need includes what a start needs.
     echo "$wanted" | tee "$venv/installed-for-start" >"$venv/installed-for-$1"
+}
+
+# oidc-provider-mock uses parts of Authlib that 1.10 no longer has, so it gets its own.
+install_oidc_provider_libraries() {
+    libraries=$venv/oidc-provider-libraries
+    [ ! -d "$libraries" ] || return 0
+    say "Installing the test OpenID provider's Authlib into $libraries"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --upgrade \
+        --target "$libraries.new" 'authlib>=1.9,<1.10'
+    mv "$libraries.new" "$libraries"
 }

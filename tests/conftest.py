@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,9 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.api import Api  # noqa: E402
 from tests.support.fake_endpoints import FakeEndpoint  # noqa: E402
+from tests.support.forked import run_forked  # noqa: E402
 from tests.support.postgresql import shared_postgresql  # noqa: E402
-from tests.support.server import DATABASE, EVALBOOK, Server, clean_environment, compile_product  # noqa: E402
+from tests.support.server import DATABASE, Server, clean_environment, compile_product  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -144,7 +144,8 @@ def browser():
     # As long as an action waits. The usual five seconds are too few on a busy machine.
     expect.set_options(timeout=30_000)
 
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    found = map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))
+    chromium = os.environ.get("CHROMIUM") or next(filter(None, found), None)
     assert chromium, "Chromium is not on PATH. scripts/test installs it, or set CHROMIUM."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=_QUIET_CHROMIUM)
@@ -172,11 +173,10 @@ def page(anonymous_page, site):
 
 @pytest.fixture
 def evalbook(tmp_path):
-    """Runs the command in a new process, in tmp_path, with its own data folder. Keywords are its environment."""
+    """Runs the command in a forked process, in tmp_path, with its own data folder. Keywords are its environment."""
 
     def run(*arguments, **environment):
         environment = clean_environment(**{"EVALBOOK_DATA_DIR": tmp_path / "data"} | environment)
-        command = [*EVALBOOK, *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
+        return run_forked(list(map(str, arguments)), tmp_path, environment)
 
     return run

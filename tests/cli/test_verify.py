@@ -1,9 +1,11 @@
+import subprocess
 import zipfile
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from evalbook.rules import bundle
 from evalbook.rules.signatures import public_pem
+from tests.support.server import EVALBOOK
 
 SAVE = ("--bundle", "bundle.zip", "--public-key", "key.pem")
 WRONG = [{"input": "2+2", "expected": "4", "output": "five"}]
@@ -16,10 +18,11 @@ def rewrite_outputs(folder, change):
     return "changed.zip"
 
 
-def test_a_failing_runs_bundle_is_intact_and_needs_no_server_code(run_on_both, evalbook, suite):
+def test_a_failing_runs_bundle_is_intact_and_needs_no_server_code(run_on_both, suite, tmp_path):
     assert run_on_both(suite(WRONG), *SAVE).returncode == 1
 
-    result = evalbook("verify", "bundle.zip", "--key", "key.pem", PYTHONPROFILEIMPORTTIME=1)
+    command, environment = [*EVALBOOK, "verify", "bundle.zip", "--key", "key.pem"], {"PYTHONPROFILEIMPORTTIME": "1"}
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
 
     assert result.returncode == 0
     assert result.stdout.startswith("The bundle is intact; 1 case scored again.\nFail: `answer` passed 0 of 1")

@@ -9,6 +9,8 @@ from pathlib import Path
 import nbclient
 import nbformat
 
+from tests.support.server import EVALBOOK
+
 NOTEBOOK = Path(__file__).resolve().parents[2] / "examples" / "notebook" / "evaluate.ipynb"
 
 TIDY = """
@@ -84,7 +86,7 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch):
     assert (tmp_path / "routing.zip").is_file()
 
 
-def test_what_a_python_target_wrote_to_a_file_that_it_left_open_is_kept(evalbook, tmp_path):
+def test_what_a_python_target_wrote_to_a_file_that_it_left_open_is_kept(tmp_path):
     (tmp_path / "app.py").write_text(
         "log = open('calls.log', 'w')\ndef echo(text):\n    log.write(text)\n    return text"
     )
@@ -92,5 +94,6 @@ def test_what_a_python_target_wrote_to_a_file_that_it_left_open_is_kept(evalbook
     suite = {"name": "Echo", "dataset": {"path": "data.jsonl"}, "checks": [{"id": "same", "scorer": "exact"}]}
     (tmp_path / "suite.yaml").write_text(json.dumps(suite | {"target": {"python": "app:echo"}}))
 
-    assert evalbook("run", "suite.yaml").returncode == 0
+    # Not a fork, which would skip the interpreter's own ending.
+    subprocess.run([*EVALBOOK, "run", "suite.yaml"], cwd=tmp_path, check=True)
     assert (tmp_path / "calls.log").read_text() == "a"

@@ -33,12 +33,14 @@ def compile_product():
         compileall.compile_dir(Path(__file__).parents[2] / package, quiet=2)
 
 
-def wait_for(condition, what="the condition", seconds=90, every=0.02):
+def wait_for(condition, what="the condition", seconds=90, every=None):
     """Poll until `condition` returns something true, and return that."""
-    give_up_at = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < give_up_at, f"Gave up waiting for {what}."
-        time.sleep(every)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"Gave up waiting for {what}."
+        # Asking takes CPU from the work that is awaited.
+        time.sleep(every or min(0.02 + waited / 10, 0.2))
     return value
 
 

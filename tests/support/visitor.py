@@ -22,6 +22,9 @@ class Visitor(Site):
     def join(self, link, email, **form):
         return self.submit(link, {"name": "Newcomer", "email": email, "password": PASSWORD} | form)
 
+    def _read_token(self, path):
+        self.token = re.search(r'name="csrf_token" value="([^"]+)"', self.text(path))[1]
+
 
 def link_in(text):
     return re.search(r"/join/invite_[\w-]+", text)[0]
