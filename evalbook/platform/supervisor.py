@@ -63,6 +63,7 @@ class Supervisor:
 
     def supervise(self) -> None:
         """Keep the children running until a signal says to stop."""
+        gc.enable()
         while not self._stopping:
             time.sleep(0.1)
             self._children = [child for child in self._children if not (child.runs_once and _has_ended(child))]
@@ -98,6 +99,7 @@ class Supervisor:
             for stop_signal in _STOP_SIGNALS:
                 signal.signal(stop_signal, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+            gc.enable()
             child.run()
         except Exception:
             log.exception("The %s process failed.", child.name)

@@ -1,7 +1,7 @@
 import click
 
 from evalbook.cli import options
-lazy from evalbook.cli.processes import run_processes
+from evalbook.cli.launch import launch
 
 
 @click.command("serve")
@@ -18,4 +18,4 @@ lazy from evalbook.cli.processes import run_processes
 )
 def command(host: str, port: int, workers: int, demo: bool, allow_hosts: tuple[str, ...]) -> None:
     """Run everything on this machine: pages, API, queue and workers."""
-    run_processes(address=(host, port), workers=workers, demo=demo, allow_hosts=allow_hosts)
+    launch(address=(host, port), workers=workers, demo=demo, allow_hosts=allow_hosts)

@@ -1,7 +1,7 @@
 import click
 
 from evalbook.cli import options
-lazy from evalbook.cli.processes import run_processes
+from evalbook.cli.launch import launch
 
 
 @click.command("web")
@@ -9,4 +9,4 @@ lazy from evalbook.cli.processes import run_processes
 @options.port
 def command(host: str, port: int) -> None:
     """Serve only the pages and the API. Needs EVALBOOK_REDIS_URL."""
-    run_processes(address=(host, port))
+    launch(address=(host, port))

@@ -1,7 +1,7 @@
 import click
 
 from evalbook.cli import options
-lazy from evalbook.cli.processes import run_processes
+from evalbook.cli.launch import launch
 lazy from evalbook.platform.settings import Settings
 lazy from evalbook.rules.refusal import Refusal
 
@@ -14,4 +14,4 @@ def command(workers: int) -> None:
     # With a new database of its own, it would look healthy while it took the real one's jobs and dropped them.
     if settings.redis_url and settings.missing_database:
         raise Refusal("NO_DATABASE", "A worker needs the web process's database. Set EVALBOOK_DATABASE_URL.")
-    run_processes(workers=workers)
+    launch(workers=workers)
