@@ -9,12 +9,13 @@ import re
 import site
 import sys
 import sysconfig
+from annotationlib import Format, call_evaluate_function, get_annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, LazyImportType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeAliasType
 from uuid import uuid4
 
 from evalbook.library.python_values import as_json
@@ -73,8 +74,9 @@ class _Walk:
         if isinstance(value, ModuleType):
             return [value.__name__]
         if isinstance(value, type):
-            members = vars(value).items() if self._is_own(value.__module__) else ()
-            return [value.__name__, value.__bases__, [item for item in members if item[0] not in _CLASS_BOOKKEEPING]]
+            return [value.__name__, value.__bases__, *(_class_parts(value) if self._is_own(value.__module__) else ())]
+        if isinstance(value, TypeAliasType):
+            return [call_evaluate_function(value.evaluate_value, Format.FORWARDREF)]
         if isinstance(value, set | frozenset):
             return sorted(map(self.digest, value))
         if isinstance(value, dict | frozendict | list | tuple | deque):
@@ -116,6 +118,12 @@ class _Walk:
                 if isinstance(member, ModuleType) and member not in modules:
                     modules.append(member)
         return [function.__code__, function.__defaults__, function.__kwdefaults__, vars(function), reached]
+
+
+def _class_parts(own: type) -> list[Any]:
+    """Annotations count, because a check may validate against them."""
+    members = [item for item in vars(own).items() if item[0] not in _CLASS_BOOKKEEPING]
+    return [members, get_annotations(own, format=Format.FORWARDREF)]
 
 
 def _named(namespace: dict[str, Any], names: list[str]) -> dict[str, Any]:

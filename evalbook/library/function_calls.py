@@ -9,7 +9,7 @@ from typing import Any
 
 from evalbook.client.shapes import Example
 from evalbook.library.function_checks import CheckFunction
-from evalbook.library.own_targets import OPTIONAL_ARGUMENTS, OwnFunction
+from evalbook.library.own_targets import OPTIONAL_ARGUMENTS, OwnFunction, signature_of
 from evalbook.library.python_values import as_json
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import Json, JsonObject
@@ -25,7 +25,7 @@ def returning_json(target: Callable[..., Any]) -> Callable[..., Any]:
         raise invalid_field("target", f"Give a function, not {type(target).__name__}.")
     # Some built-in functions have no signature.
     with suppress(ValueError):
-        signature = inspect.signature(target)
+        signature = signature_of(target)
         named = {name: None for name in list(signature.parameters)[1:] if name in OPTIONAL_ARGUMENTS}
         try:
             signature.bind(None, **named)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from evalbook.library.fingerprint import fingerprint
-from evalbook.library.own_targets import awaited, describe_exception
+from evalbook.library.own_targets import awaited, describe_exception, signature_of
 from evalbook.library.python_values import as_json
 from evalbook.rules.refusal import invalid_field
 from evalbook.rules.values import Json, JsonObject
@@ -19,7 +19,7 @@ class CheckFunction:
     def __init__(self, function: Callable[..., Any], field: str) -> None:
         self._function, listed = function, ", ".join(ARGUMENTS)
         try:
-            parameters = inspect.signature(function).parameters
+            parameters = signature_of(function).parameters
         except TypeError, ValueError:
             raise invalid_field(field, f"This must be a function that names its arguments, from: {listed}.") from None
         self._names = [name for name in ARGUMENTS if name in parameters]

@@ -5,6 +5,7 @@ import inspect
 import sys
 import threading
 import time
+from annotationlib import Format
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, reduce
@@ -42,6 +43,11 @@ class OwnBinding(BindingEndpoint):
         self._allow_hosts = ("*",)
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """Its annotations may name types that only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 class OwnFunction(Endpoint):
     """It gets the input, and those of `metadata`, `example_id` and `repeat` that it names. Never the expected value."""
 
@@ -51,7 +57,7 @@ class OwnFunction(Endpoint):
         self._wanted: list[str] = []
         # Some built-in functions have no signature.
         with suppress(ValueError):
-            later = list(inspect.signature(function).parameters)[1:]
+            later = list(signature_of(function).parameters)[1:]
             self._wanted = [name for name in OPTIONAL_ARGUMENTS if name in later]
 
     def call_for(self, variables: JsonObject, request_id: str) -> Call:

@@ -50,6 +50,8 @@ def defined(source):
         "f = lambda output: len(output) < N",
         "def f(output, most=N): return len(output) < most",
         "RULES = frozendict(short=lambda text: len(text) < N)\nf = lambda output: RULES['short'](output)",
+        "import typing\nclass Reply(typing.TypedDict):\n n: typing.Literal[N]\n m: Absent\nf = lambda output: Reply",
+        "import typing\ntype Level = typing.Literal[N]\nf = lambda output: Level",
         "class Rule:\n    most: int = N\nf = lambda output: len(output) < Rule.most",
         "LIMITS = {'a': [N]}\nf = lambda output: any(x in LIMITS for x in output)",
         "BANNED = {'a', 'b', 'N'}\nf = lambda output: output in BANNED",

@@ -263,3 +263,13 @@ def test_with_a_url_it_is_stored_on_that_server(api, server, site, monkeypatch):
     assert (result.verdict, result.checks["same"]["comparison"]["fixed"]) == ("pass", 2)
     page = site.session.get(result.url)
     assert (page.status_code, "same" in page.text) == (200, True)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    def target(question: Absent) -> Absent:  # noqa: F821
+        return question
+
+    def same(output: Absent, input: Absent):  # noqa: F821
+        return output == input
+
+    assert evaluate(["a"], target, checks=[same]).verdict == "pass"
