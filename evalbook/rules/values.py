@@ -19,6 +19,7 @@ def _refuse_constant(name: str) -> NoReturn:
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 _decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+_CONTAINERS = (dict, list, tuple)
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
 
 
@@ -44,17 +45,19 @@ def encode_within_limits(value: Json) -> str:
         raise ValueError("it holds a number that is not finite") from None
     if len(text) > MAX_CELL_CHARACTERS:
         raise ValueError(f"it is longer than {MAX_CELL_CHARACTERS:,} characters")
-    if text[0] in "[{" and text.count("[") + text.count("{") > MAX_NESTING and _is_too_deep(value):
-        raise ValueError(_TOO_DEEP)
+    _require_shallow(value, text, MAX_NESTING)
     return text
 
 
-def _is_too_deep(value: Json) -> bool:
+def _require_shallow(value: Json, text: str, levels: int) -> None:
+    if not isinstance(value, _CONTAINERS) or text.count("[") + text.count("{") <= levels:
+        return
     level = [value]
-    for _ in range(MAX_NESTING):
+    for _ in range(levels):
         children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
-        level = [child for child in children if isinstance(child, dict | list)]
-    return bool(level)
+        level = [child for child in children if isinstance(child, _CONTAINERS)]
+    if level:
+        raise ValueError(_TOO_DEEP)
 
 
 def decode(stored: str | None) -> Json:
@@ -65,9 +68,12 @@ def decode(stored: str | None) -> Json:
 def parse(text: str) -> Json:
     """Read JSON from outside, strictly. A ValueError says what is wrong with it."""
     try:
-        return _decoder.decode(text)
+        value = _decoder.decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+    # The decoder's own limit varies with the machine. This one leaves room for what wraps a value.
+    _require_shallow(value, text, 2 * MAX_NESTING)
+    return value
 
 
 def unpacked(value: Json) -> Json:

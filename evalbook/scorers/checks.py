@@ -47,6 +47,12 @@ class Rule:
             return _NULL_OUTPUT
         if not (self.output or self.expected):
             return sample
+        try:
+            return self._select_parts(sample)
+        except ValueError as error:
+            return Score.error(f"A selector could not finish: {error}.")
+
+    def _select_parts(self, sample: Sample) -> Sample | Score:
         selected = copy(sample)
         if self.expected and sample.expected is not None:
             selected.expected = self.expected.select(sample.expected)

@@ -11,12 +11,13 @@ lazy from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQu
 lazy from jsonpath_rfc9535.functions import Search
 
 from evalbook.rules.validation import StrictSchema
-from evalbook.rules.values import Json, as_text, parse
+from evalbook.rules.values import Json, as_text, excerpt, parse
 from evalbook.scorers.patterns import compile_pattern, valid_pattern
 
 NOTHING = sentinel("NOTHING")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # What RFC 9535 calls a singular query, in the form in which the library prints one.
-_ONE_PLACE = re.compile(r"\$(?:\[(?:-?\d+|'(?:[^'\\]|\\.)*')\])*")
+_ONE_PLACE = re.compile(rf"\$(?:\[(?:-?\d+|{_QUOTED})\])*")
 
 
 @cache
@@ -41,12 +42,19 @@ def compile_path(path: str) -> JSONPathQuery:
     """A JSONPath (RFC 9535). The leading `$.` may be left off."""
     root = "" if path.startswith("$") else "$" if path.startswith("[") else "$."
     try:
-        return _environment().compile(root + path)
+        query = _environment().compile(root + path)
     except (JSONPathError, RecursionError, ValueError) as error:
         place = str(error).partition("\n")[0].replace("internal error", "a character is out of place")
         raise ValidationError(
             f"This is not a JSONPath: {place}. Write a key with a dash or a space as ['a-b']."
         ) from None
+    # The library takes such a $ for the outer filter's item, and so selects the wrong values.
+    depth = 0
+    for sign in re.sub(_QUOTED, "", str(query)):
+        depth += (sign == "[") - (sign == "]")
+        if sign == "$" and depth > 1:
+            raise ValidationError("A filter inside another filter cannot use $.")
+    return query
 
 
 @lru_cache(maxsize=1024)
@@ -59,8 +67,15 @@ def valid_path(path: str) -> None:
 
 
 def find_path(path: str, value: Json) -> Any:
-    """The value at a path that names one place, the list of matches of any other path, or NOTHING."""
-    found = compile_path(path).findall(value)
+    """The value at a path that names one place, the list of matches of any other path, or NOTHING.
+
+    A ValueError says why the path cannot be applied to this value.
+    """
+    try:
+        found = compile_path(path).findall(value)
+    except (JSONPathError, RecursionError, ValidationError) as error:
+        cause = str(error).partition("\n")[0].removesuffix(".")
+        raise ValueError(f"the path {excerpt(path)} cannot be applied ({cause[:200]})") from None
     if not found:
         return NOTHING
     return found[0] if _names_one_place(path) else found
@@ -82,7 +97,7 @@ class Selector:
     regex: str | None = None
 
     def select(self, value: Json) -> Json:
-        """The selected part, or None where there is none."""
+        """The selected part, or None where there is none. It raises as `find_path` does."""
         if self.path:
             if isinstance(value, str):
                 # Models return JSON as text. A path finds nothing in any other text.

@@ -84,7 +84,10 @@ def _context(check: Check, sample: Sample) -> Json:
     redacted = any(place[:1] == [wanted["from"]] for place in sample.source.get("redacted", ()))
     if redacted and not check.definition.get("accept_redacted"):
         return Score.unsupported("Redaction changed the context. Set accept_redacted to judge by the cleaned value.")
-    context = Selector(wanted.get("path")).select(getattr(sample, wanted["from"]))
+    try:
+        context = Selector(wanted.get("path")).select(getattr(sample, wanted["from"]))
+    except ValueError as error:
+        return Score.error(f"The context could not be selected: {error}.")
     if context is None:
         return Score.unsupported(f"This case has no context at {wanted.get('path', '$')} in its {wanted['from']}.")
     return context
