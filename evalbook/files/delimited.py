@@ -42,6 +42,7 @@ def read_delimited(source: Source, usual: str) -> Table:
         table.note("The header has a space after each separator, so such spaces were dropped in every row.")
     if separator == "\t":
         if _quotes_are_text(chain(sample, lines)) and "\t" in sample[0]:
+            _require_one_reading(source)
             dialect["quoting"] = csv.QUOTE_NONE
             table.note("Quotation marks were kept as part of the text.")
         source.stream.seek(0)
@@ -90,6 +91,15 @@ def _quotes_are_text(lines: Iterable[str]) -> bool:
             except csv.Error:
                 has_stray_quote = True
     return has_stray_quote
+
+
+def _require_one_reading(source: Source) -> None:
+    source.stream.seek(0)
+    with suppress(csv.Error):
+        rows = csv.reader(lines_of(source, newline=""), delimiter="\t", strict=True)
+        if len({len(row) for row in rows if row}) == 1:
+            problem = "its quotes could be text, or could enclose a line break and a tab. Save it as CSV or JSONL"
+            raise bad_file(source.name, problem)
 
 
 def _cells(table: Table, lines: Iterable[str], dialect: dict[str, Any]) -> Iterator[Line]:

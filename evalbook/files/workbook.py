@@ -19,9 +19,11 @@ from evalbook.rules.refusal import invalid_field, suggest
 from evalbook.rules.values import Json
 
 # The address of a cell that is not an empty tag, which only carries a style.
-_ADDRESS = re.compile(rb"""r=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^/>]*>""")
+_ADDRESS = re.compile(rb"""r=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^/>]{0,200}+>""")
 # A formula that gave empty text is marked t="str", and so is not one of these.
-_UNCALCULATED = re.compile(rb'<c r="([A-Z]+[0-9]+)"(?: s="[0-9]+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_UNCALCULATED = re.compile(
+    rb'<c r="([A-Z]+[0-9]+)"(?: s="[0-9]+")?><f(?: [^<>]*?)?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 _LARGEST_EXACT = 2**53
 
 
@@ -93,7 +95,7 @@ def _fault_in(content: IO[bytes]) -> str | None:
                 problem = f"a sheet reaches to {letters.decode()}{height}, which is more than {MAX_SHEET_CELLS:,} cells"
                 return f"{problem}. Delete stray cells, or save it as CSV"
         # Calamine would give an empty cell, and an empty output contains nothing forbidden.
-        if b"</f>" in block and (formula := _UNCALCULATED.search(tail + block)):
+        if b"<f" in block and (formula := _UNCALCULATED.search(tail + block)):
             return f"the formula in {formula[1].decode()} has no saved value. Open and save the workbook in Excel"
         tail = block[-10_000:]
     return None

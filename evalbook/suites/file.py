@@ -51,8 +51,8 @@ def _unquoted(node: yaml.Node) -> list[yaml.ScalarNode]:
 def _require_uncut(node: yaml.Node) -> None:
     """YAML reads `Order #12` as “Order” and `#ff0000` as nothing, which would ask less of an output."""
     for item in _unquoted(node):
-        end, comment = item.end_mark, re.compile(r" +#\d" if item.value else r" +#\w")
-        if comment.match(end.buffer or "", end.pointer or 0):
+        end = item.end_mark
+        if re.compile(r" +#\w").match(end.buffer or "", end.pointer or 0):
             problem = "# starts a comment here. Put the text in quotes, or a space after the # of a comment"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=end)
 

@@ -9,6 +9,7 @@ from functools import partial
 
 import openpyxl
 import pytest
+from openpyxl.worksheet.formula import ArrayFormula
 
 from evalbook.files.read import read_table
 from evalbook.files.table import Source
@@ -103,6 +104,8 @@ def test_file_as_people_save_it_reads_like_a_clean_one(api, name, content):
         ("a.xlsx", "input\nx\n", "not an xlsx workbook"),
         ("a.xlsx", workbook({"A1": "input", "XFD1048576": 1}), "reaches to XFD1048576"),
         ("a.xlsx", workbook({"A1": "input", "A2": "x", "A3": "=A2"}), "the formula in A3 has no saved value"),
+        ("a.xlsx", workbook({"A1": "input", "A2": ArrayFormula("A2", "=A1")}), "the formula in A2 has no saved"),
+        ("a.tsv", 'input\toutput\nq\t"{""a"": 1}"\nq\t"def f():\n\treturn 1"\n', "its quotes could be text, or"),
         ("a.txt", "x\n" * 2_000_001, "at most 2,000,000 rows"),
         ("a.csv", "```csv\ninput,b\n1,2\n3,4\n```", "line 5: this is a Markdown code fence"),
         ("a.parquet", "PAR1", ".parquet files cannot be read"),

@@ -146,7 +146,7 @@ def test_a_reference_stands_for_any_value_and_a_scenario_keeps_its_own_assertion
         assertions: [&city {type: contains, value: '{{city}}'}]
         shared: {words: [secret], always: [{type: not-contains, value: {$ref: '#/shared/words/0'}}], city: {city: Oslo}}
         defaultTest: {assert: {$ref: '#/shared/always'}}
-        tests: [{vars: {$ref: '#/shared/city'}, assert: [*city]}]
+        tests: [{vars: {$ref: '#/shared/city'}, assert: [{<<: *city, weight: 2}]}]
         scenarios: [file://rude.yaml]
         """
     )

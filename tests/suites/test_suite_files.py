@@ -51,7 +51,7 @@ def test_plain_values_stay_as_typed_however_the_file_was_saved(api, encoding, en
         (TYPED.replace("    scorer", "\tscorer"), "line 4: YAML does not allow a tab"),
         (TYPED.replace("checks", "check"), "Did you mean “checks”?"),
         (TYPED + '    output: {regex: "\\d"}', "single quotes"),
-        (TYPED.replace("[no, 007, 1:30, é]", "Order #12"), "line 6: # starts a comment"),
+        (TYPED.replace("[no, 007, 1:30, é]", "Order #A12"), "line 6: # starts a comment"),
         (TYPED.replace("[no, 007, 1:30, é]", "#ff0000"), "line 6: # starts a comment"),
         (TYPED + "    where: {python: [3.9, 3.10]}", "line 7: 3.10 would be read as 3.1"),
         (TYPED + "    negate: !!bool maybe", "!! tag"),

@@ -109,7 +109,8 @@ def _require_none_astray(config: JsonObject, name: str) -> None:
 def _demands(value: Json) -> Iterator[str]:
     """The assertions in a value, and the files that it names."""
     if (isinstance(value, dict) and "type" in value) or (isinstance(value, str) and value.startswith("file://")):
-        yield encode(value)
+        # A merge may have added other keys, such as a weight.
+        yield encode([value["type"], value.get("value")] if isinstance(value, dict) else value)
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _demands(inner)

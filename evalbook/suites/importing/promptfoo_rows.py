@@ -84,6 +84,6 @@ def _assertion(cell: str) -> JsonObject:
 
 
 def _number(column: str, cell: str) -> float:
-    if not re.fullmatch(r"\d*\.?\d+", cell.strip()):
+    if not re.fullmatch(r"\d+(?:\.\d+)?|\.\d+", cell.strip()):
         raise ValueError(f"{column} must be a number such as 0.8, not {excerpt(cell)}")
     return float(cell)
