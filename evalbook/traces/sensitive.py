@@ -26,7 +26,10 @@ _DOUBTFUL = (
     "(?i:pass|pwd|[_-]pat|auth|amz-signature)|_KEY"
     rf"|(?i:(?:{_TELLING})_(?:\d|prod|production|staging|dev|test|live|old|new|value))"
 )
-_ENDINGS = re.compile(rf"(?:(?P<telling>(?i:{_TELLING}))|(?P<cookies>(?i:cookies))|(?P<doubtful>{_DOUBTFUL}))\Z")
+_HARMLESS = "(?i:bypass|compass|(?:first|second|forward)_pass|(?:sort|partition|cache)_key)"
+_ENDINGS = re.compile(
+    rf"(?:{_HARMLESS}|(?P<telling>(?i:{_TELLING}))|(?P<cookies>(?i:cookies))|(?P<doubtful>{_DOUBTFUL}))\Z"
+)
 _KEY = "|".join(
     [
         r"(?:sk|gsk|xai|pplx|tvly|ebk|ebr|whsec|glpat|xox[a-z]|xapp|github_pat|dckr_pat|GOCSPX)[-_][\w+/=-]{16,}",
@@ -85,7 +88,10 @@ _IN_COMMANDS = {
         ("argument", rf"echo (?:-n )?{_ARGUMENT}(?:{_QUOTE})? *\| *(?:sudo -S|[^\n|;]*--password-stdin)")
     ],
     rf"--(?:[a-z]+-)*(?i:{_TELLING})[\s\\\"']": [
-        ("argument", rf"--(?:no|ask|max|show|use|with)-|--(?:[a-z]+-)*(?i:{_TELLING}){_GAP}{_ARGUMENT}")
+        (
+            "argument",
+            rf"--(?:no|ask|max|show|use|with|eos|bos|pad|stop)-|--(?:[a-z]+-)*(?i:{_TELLING}){_GAP}{_ARGUMENT}",
+        )
     ],
     # With no `=`, as in a .netrc, a Dockerfile, a pair or a sentence.
     rf"""{_PLAINLY_TELLING}[\s\\"':*]""": [
@@ -115,7 +121,7 @@ _BUILT_IN = {
         ("argument", rf"""(?:(?i:{_PASSWORD})=|PASSWORD: )({_WORD}(?:[&,][^\s"'\\&,=]+)*)(?:[\s"'\\;]|&[\w.]+=|$)"""),
     ],
     rf"(?:{_DOUBTFUL})(?:{_GETS}|{_QUOTE}|{_THEN_VALUE})|[?&](?:sig|key)=": [
-        ("random", rf"(?i:bypass)|\bPASS: |(?:{_DOUBTFUL})(?:{_THEN_VALUE}|{_GETS})(?:{_QUOTE})?({_WORD})"),
+        ("random", rf"{_HARMLESS}|\bPASS: |(?:{_DOUBTFUL})(?:{_THEN_VALUE}|{_GETS})(?:{_QUOTE})?({_WORD})"),
         ("random", rf"[?&](?:sig=({_WORD})|key=([\w-]{{20,}}))"),
     ],
     r"(?i:identified) |PASSWORD '|(?i:with password) '|(?i:auth) ?[=(]": [
@@ -134,7 +140,7 @@ _SUSPECT = "|".join([*_BUILT_IN, r"\\u[0-9a-fA-F]{4}"])
 # Where a secret could stand, these are a variable, a usage message or a sentence about the option.
 _STAND_IN = re.compile(
     rb"(?:\$[({]|[<{\[]).*|\$[A-Z_a-z]+|(?:[A-Z]+_)*(?:PASSWORD|TOKEN|SECRET|KEY|TEXT|VALUE)\W*|\W+|[01]"
-    rb"|(?i:none|null|true|false|yes|no|str|string|options?|flag|argument|parameter|and|or|is|to|for|with|in|if)\W*"
+    rb"|(?i:none|null|true|false|yes|no|str|string|options?|flag|argument|parameter|and|or|is|to|for|with|in|if|on|the|your|as|at)\W*"
 )
 _RANDOM = re.compile(rb"(?![$/.~\[-]|.*://)(?=.*\d)(?=.*[A-Za-z])\S{8,}")
 _LONGEST_WORD = 500

@@ -64,6 +64,8 @@ UNCHANGED += [
     "mysql -u root -p shop; psql --no-password shop2024db; find /var/lib/mysql -print",
     "Use the --password option or --token <token>. The password is incorrect.",
     "PWD=/home/ada2024 SORT_KEY=created_at TOKEN_URL=https://x/v2 http://localhost:3000/@vite/client",
+    "first_pass: gpt-4o-mini SORT_KEY=created_2024 --eos-token END; give --password on the command line",
+    '{"first_pass":"gpt-4o-mini"}',
     "--- PASS: TestSha256Sum; Token::Identifier(name); connect(password=pw)",
     '{"required":["password","username"],"name":"token","pass":"yes","cookies":12}',
 ]
