@@ -147,7 +147,8 @@ class _Meter:
         if self._output.tell() > self._most_bytes:
             return f"left more than {self._most_bytes // MB:,} MB of files to collect"
         if now - self._memory_checked_at > _MEMORY_CHECK_SECONDS:
-            self._memory_checked_at = now
             if holds_more_than(self._pid, limits.memory_mb * MB):
                 return f"used more than {limits.memory_mb:,} MB of memory"
+            # Afterwards, or on a busy machine one scan would follow another and hold up the command's output.
+            self._memory_checked_at = time.monotonic()
         return None

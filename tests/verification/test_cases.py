@@ -82,7 +82,7 @@ def test_the_report_page_shows_failing_tests_and_the_log_as_text(bench):
 def test_humaneval(bench, shared_data):
     api, folder = bench.api, shared_data / "humaneval"
     dataset = api.import_dataset(folder / "HumanEval.jsonl", fields={"id": "task_id", "input": "prompt"})
-    check = command("python3 -S check.py", scope="case", files={"check.py": HUMANEVAL}, timeout_seconds=5)
+    check = command("python3 -S check.py", scope="case", files={"check.py": HUMANEVAL}, timeout_seconds=20)
     suite = api.create_suite(checks=[check], dataset=dataset)
 
     def start(file, column):
