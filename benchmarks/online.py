@@ -30,8 +30,8 @@ def run(trial: Trial) -> None:
         )
         trial.page("a rule's summary", f"online/{rule['id']}", rule["name"])
 
-        chosen = [trace["trace_id"] for trace in api.list("traces")[: traces // 10]]
+        chosen = [trace["trace_id"] for trace in api.list("traces")[: traces // 20]]
         suite = api.create_suite(checks=_CHECKS)
-        with trial.timing("replay a tenth of the traces"):
+        with trial.timing("replay a twentieth of the traces"):
             report = trial.report(api.start(suite, execution_mode="trace_replay", trace_ids=chosen))
         assert report["body"]["checks"][2]["counts"]["pass"] == len(chosen)

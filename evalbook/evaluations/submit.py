@@ -20,7 +20,14 @@ from evalbook.evaluations.dispatch import enqueue_evaluation
 from evalbook.evaluations.models import Case, Evaluation, Output, StagedBatch
 from evalbook.evaluations.read import OUTPUT_VALUES
 from evalbook.evaluations.trace_prices import project_prices
-from evalbook.platform.bulk import CHUNK_ROWS, delete_in_chunks, fetch_rows, insert_if_absent, insert_rows
+from evalbook.platform.bulk import (
+    CHUNK_ROWS,
+    delete_in_chunks,
+    fetch_rows,
+    free_spent_statements,
+    insert_if_absent,
+    insert_rows,
+)
 from evalbook.platform.database import changed_rows, db, lock, transaction
 from evalbook.platform.settings import current_settings
 from evalbook.rules.evidence import StoredOutput
@@ -50,6 +57,7 @@ def submit_outputs(actor: Actor, evaluation: Evaluation, batch: OutputBatch, *, 
         case_ids = array("q")
         for chunk in batch.joined(evaluation.suite_version.dataset_version):
             case_ids.extend(_store(evaluation, batch, chunk, staged_id))
+            free_spent_statements()
         with transaction():
             _hold(staged_id)
             lock(evaluation)

@@ -1,5 +1,6 @@
 """Many rows at a time: short writes and flat memory, however large the whole."""
 
+import gc
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -24,8 +25,14 @@ def chunks[Item](items: Iterable[Item], size_of: Callable[[Item], int]) -> Itera
         if len(chunk) == CHUNK_ROWS or size > CHUNK_CHARACTERS:
             yield chunk
             chunk, size = [], 0
+            free_spent_statements()
     if chunk:
         yield chunk
+
+
+def free_spent_statements() -> None:
+    """Each is a cycle of a few objects that holds all its values: too few to wake the collector."""
+    gc.collect(0)
 
 
 def execute_many(statement: str, rows: Sequence[tuple[Any, ...]]) -> int:

@@ -1,6 +1,7 @@
 """The review queue: a scope's items in a seeded random order, so that the first of them are a fair sample."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from random import Random
 from typing import Any, NamedTuple
 
@@ -57,23 +58,28 @@ def _first(parts: Iterable[Items], after: int) -> Any:
 def next_item(scope: Scope, check_id: str, after: int | None = None) -> tuple[Item | None, int]:
     """The first item without a label beyond the place `after`, and how many have none in all."""
     seed, after = f"{scope.project_id} {scope.key} {check_id}", -1 if after is None else after
-    items = scope.items(check_id).where(*scope.reviewable()).subquery()
     labelled = select(Label.item_id).filter_by(project_id=scope.project_id, scope=scope.key, check_id=check_id)
-    open_items: Items = select(
-        items.c.item_id, items.c.key, items.c.repeat, _place(seed, items.c.item_id).label("place")
-    )
-    open_items = open_items.where(items.c.item_id.not_in(labelled))
+
+    def unlabelled(among: Items) -> Items:
+        items = among.where(*scope.reviewable()).subquery().c
+        placed: Items = select(items.item_id, items.key, items.repeat, _place(seed, items.item_id).label("place"))
+        return placed.where(items.item_id.not_in(labelled))
+
+    open_items = unlabelled(scope.items(check_id))
     ids, decided = scope.size(check_id) or (range(0), 0)
     are_many = len(ids) >= 2 * ROUND_ITEMS
-    row = _first(_in_rounds(open_items, seed, ids, after) if are_many else [open_items], after)
+    parts = _in_rounds(unlabelled(scope.items_to_look_up(check_id)), seed, ids, after) if are_many else [open_items]
+    row = _first(parts, after)
     if row and are_many:
         # Counting them would read every case. This also counts any whose output has been erased.
         left = max(1, decided - db.session.scalars(labelled.with_only_columns(func.count(Label.item_id))).one())
     else:
-        left = db.session.scalars(open_items.with_only_columns(func.count(items.c.item_id))).one()
+        left = db.session.scalars(open_items.with_only_columns(func.count(open_items.selected_columns.item_id))).one()
     if row is None:
         return None, left
     sample, check = scope.sample(row[0], row[1]), scope.checks.get(check_id)
-    wanted = check and check.definition.get("context")
-    context = Selector(wanted.get("path")).select(getattr(sample, wanted["from"])) if wanted else None
+    context = None
+    if wanted := check and check.definition.get("context"):
+        with suppress(ValueError):
+            context = Selector(wanted.get("path")).select(getattr(sample, wanted["from"]))
     return Item(row[0], row[1], row[2], row[3], sample, context), left

@@ -78,6 +78,10 @@ class Scope:
         traces = _items(Trace.id, Trace.trace_id, literal(1), nothing, cast(null(), Text), Trace.trace_id)
         return traces.where(Trace.project_id == self.project_id)
 
+    def items_to_look_up(self, check_id: str) -> Items:
+        """The same, for a query that names their ids."""
+        return self.items(check_id)
+
     def reviewable(self) -> list[ColumnElement[bool]]:
         """Which items the queue offers. It never depends on whether one passed."""
         latest = Trace.completion > latest_completion(self.project_id) - LATEST_TRACES
@@ -124,11 +128,18 @@ class EvaluationScope(Scope):
         self.models = (evaluation.settings or {}).get("judges", {})
 
     def items(self, check_id: str) -> Items:
+        return self._cases(check_id).where(Case.evaluation_id == self.evaluation.id)
+
+    def items_to_look_up(self, check_id: str) -> Items:
+        # Given an index that it may use, SQLite reads the whole evaluation instead of looking up a thousand ids.
+        return self._cases(check_id).where(Case.evaluation_id + 0 == self.evaluation.id)
+
+    def _cases(self, check_id: str) -> Items:
         cases = _items(
             Case.id, Case.key, Case.repeat, CaseResult.status, literal(self.judge(check_id)), Output.trace_id
         )
         cases = cases.join_from(Case, CaseResult).outerjoin(Output, Output.case_id == Case.id)
-        return cases.where(Case.evaluation_id == self.evaluation.id, CaseResult.check_id == check_id)
+        return cases.where(CaseResult.check_id == check_id)
 
     def reviewable(self) -> list[ColumnElement[bool]]:
         return [CaseResult.status.in_(_DECIDED), Output.problem.is_(None)]
