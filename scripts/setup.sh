@@ -116,7 +116,7 @@ install_project() {
     say "Installing EvalBook$extras and its Python packages into $venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile --editable "$root$extras"
     # pip would do this on one core, and for the packages' own tests too. Some ship files that are not meant to compile.
-    "$venv/bin/python" -m compileall -qq -j 0 -x '/site-packages/.*/tests/' "$venv/lib" || true
+    "$venv/bin/python" -W ignore -m compileall -qq -j 0 -x '/site-packages/.*/tests/' "$venv/lib" || true
     # What the tests need includes what a start needs.
     echo "$wanted" | tee "$venv/installed-for-start" >"$venv/installed-for-$1"
 }

@@ -16,6 +16,7 @@ from evalbook.files.fields import EXAMPLE_FIELDS, FieldMap, FieldMapField
 from evalbook.library.collector import collecting_rarely
 from evalbook.library.function_calls import CheckedFunction, returning_json
 from evalbook.library.function_checks import read_checks
+from evalbook.library.interrupts import keeping_interrupts
 from evalbook.library.own_targets import OwnFunction
 from evalbook.library.place import Place, open_place
 from evalbook.library.plan import Plan, Variant, read_baseline
@@ -46,6 +47,7 @@ class _Options(RunSchema):
 
 
 @collecting_rarely()
+@keeping_interrupts()
 def evaluate(
     data: Iterable[Any] | os.PathLike[str] | str,
     target: Callable[..., Any] | None = None,

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from json import JSONDecodeError
 from typing import Any, ClassVar, Literal
 
 from evalbook.platform.addresses import split_url
@@ -131,8 +132,10 @@ class Endpoint:
 def parse_reply(text: str) -> Json:
     try:
         return parse(text)
-    except ValueError:
+    except JSONDecodeError:
         raise BadReply("The reply is not JSON.") from None
+    except ValueError as error:
+        raise BadReply(f"The reply cannot be read: {error}.") from None
 
 
 def _retry_after(reply: Reply) -> float | None:

@@ -186,10 +186,12 @@ def test_after_an_interrupt_resume_calls_nothing_twice(api, evalbook, suite, end
     with subprocess.Popen(
         [*EVALBOOK, "run", file], cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
     ) as first:
-        wait_for(lambda: len(endpoint.requests) == 6, "two calls to be under way")
-        first.send_signal(signal.SIGINT)
-        assert first.stderr.readline().startswith("Waiting for the calls under way")
-        go_on.set()
+        try:
+            wait_for(lambda: len(endpoint.requests) == 6, "two calls to be under way")
+            first.send_signal(signal.SIGINT)
+            assert first.stderr.readline().startswith("Waiting for the calls under way")
+        finally:
+            go_on.set()
         assert "--resume" in first.stderr.read()
     assert first.returncode == 3
     assert len(endpoint.requests) < 60
@@ -200,6 +202,30 @@ def test_after_an_interrupt_resume_calls_nothing_twice(api, evalbook, suite, end
     assert sorted(sent.json["input"] for sent in endpoint.requests) == list(range(60))
     assert body["checks"][0]["assurance"] == assurance
     assert not list((tmp_path / "data/unfinished").iterdir())
+
+
+INTERRUPTED_IN_A_FINALIZER = """
+import time
+
+class Unlucky:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+def echo(number):
+    if number == 0:
+        Unlucky()
+    time.sleep(0.2)
+    return number
+"""
+
+
+def test_an_interrupt_that_lands_in_a_finalizer_still_stops_the_run(run_here, suite, write):
+    write("app.py", INTERRUPTED_IN_A_FINALIZER)
+    rows = [{"input": number, "expected": number} for number in range(100)]
+
+    result = run_here(suite(rows, target={"python": "app:echo", "concurrency": 1}))
+
+    assert (result.returncode, "--resume" in result.stderr) == (3, True), result.stderr
 
 
 @pytest.mark.parametrize(

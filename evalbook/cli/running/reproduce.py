@@ -1,12 +1,12 @@
 """`evalbook reproduce`, from its options to its exit code."""
 
-import signal
 from pathlib import Path
 
 import click
 
 from evalbook.client import Upload
 from evalbook.client.shapes import Evaluation
+from evalbook.library.interrupts import stopping_as_a_command
 from evalbook.library.outcome import EXIT_CODES
 from evalbook.library.place import Place, open_place
 from evalbook.library.progress_line import progress_line
@@ -16,6 +16,7 @@ from evalbook.rules.labels import REPRODUCTION
 from evalbook.rules.refusal import Refusal, suggest
 
 
+@stopping_as_a_command()
 def reproduce(
     *,
     evaluation_id: int | None,
@@ -30,7 +31,6 @@ def reproduce(
         raise click.UsageError("Give an evaluation's id or --rule ID, and not both.")
     if sum(map(bool, (rule_id, outputs, commit))) > 1:
         raise click.UsageError("--rule, --outputs and --commit do not go together.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     place = open_place(project)
     original = place.client.request("GET", f"online-rules/{rule_id}" if rule_id else f"evaluations/{evaluation_id}")
     suite = place.client.request("GET", f"suites/{original['suite']['id']}", version=original["suite"]["version"])

@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -17,6 +16,7 @@ from evalbook.cli.running.junit import junit_xml
 from evalbook.cli.running.markdown import markdown_summary
 from evalbook.cli.running.terminal import summary_lines
 from evalbook.client import Client, Upload
+from evalbook.library.interrupts import stopping_as_a_command
 from evalbook.library.outcome import EXIT_CODES
 from evalbook.library.place import open_place
 from evalbook.library.plan import (
@@ -64,9 +64,8 @@ class RunOptions:
         return {option: path for option, path in paths.items() if path}
 
 
+@stopping_as_a_command()
 def run(options: RunOptions) -> int:
-    # CI cancels a job with this signal.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     plan = _plan(options)
     admission = _admission(options)
     place = open_place(options.project, unisolated=options.unisolated)
