@@ -41,6 +41,7 @@ def installed(dist, tmp_path):
     return environment / "bin", packages / "evalbook"
 
 
+@pytest.mark.slow
 def test_the_wheel_serves_pages_and_runs_the_demo_suite(installed, start_server, tmp_path, monkeypatch):
     programs, package = installed
     monkeypatch.chdir(tmp_path)
@@ -65,6 +66,7 @@ def test_the_wheel_serves_pages_and_runs_the_demo_suite(installed, start_server,
     assert (report["verdict"], report["evidence"]["cases"]) == ("pass", 40)
 
 
+@pytest.mark.slow
 def test_a_git_address_installs_the_files_of_the_wheel(dist, tmp_path):
     with tarfile.open(*dist.glob("*.tar.gz")) as sdist:
         sdist.extractall(tmp_path / "source", filter="data")

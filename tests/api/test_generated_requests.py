@@ -10,6 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.api import Api
 from tests.support.everything import fill_without_addresses, rows_of
 
@@ -37,6 +39,7 @@ def without_ways_to_call_out(document):
     return document
 
 
+@pytest.mark.slow
 def test_no_generated_request_breaks_the_server_and_every_answer_fits_the_document(start_server, tmp_path):
     # It has no allowed hosts, and no binding, model, link or webhook that an evaluation could use.
     server = start_server("--workers", "1")

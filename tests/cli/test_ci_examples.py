@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.server import EVALBOOK, clean_environment
@@ -11,6 +12,7 @@ from tests.support.server import EVALBOOK, clean_environment
 EXAMPLES = Path(__file__).parents[2] / "examples/ci"
 
 
+@pytest.mark.slow
 def test_the_pipelines_commands_record_main_and_catch_a_regression(tmp_path):
     github, gitlab = (yaml.safe_load((EXAMPLES / name).read_text()) for name in ("github.yml", "gitlab.yml"))
     scripts = (

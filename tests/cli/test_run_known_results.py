@@ -38,6 +38,7 @@ checks:
     assert [check["metrics"]["corpus_score"] for check in checks] == pytest.approx([0.336525, 0.586736], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_humaneval_passes_150_with_the_commands_own_runner(run_here, write, shared_data, tmp_path):
     config = {"run": "python3 -S check.py", "files": {"check.py": HUMANEVAL}, "timeout_seconds": 20}
     suite = f"""

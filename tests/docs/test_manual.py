@@ -21,7 +21,14 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("manual", [page for page in PAGES if any(steps_of(page))], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "manual",
+    [
+        pytest.param(page, id=page.stem, marks=() if page.stem == "README" else pytest.mark.slow)
+        for page in PAGES
+        if any(steps_of(page))
+    ],
+)
 def test_a_page_can_be_followed(manual, api, tmp_path, request):
     far_end = FakeEndpoint(pages.answer)
     request.addfinalizer(far_end.stop)

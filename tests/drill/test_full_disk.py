@@ -9,6 +9,7 @@ import pytest
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_refuses_clearly_and_work_goes_on_once_there_is_room():
     # Not tmp_path: the server's Redis has its socket in here, and that path must be short.
     with TemporaryDirectory() as folder:

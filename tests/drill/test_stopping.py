@@ -49,6 +49,7 @@ def has_stopped_answering(server):
 
 
 @pytest.mark.parametrize("environment", [{}, {"PATH": ""}], ids=["with Redis", "without Redis"])
+@pytest.mark.slow
 def test_replies_under_way_at_a_stop_are_stored_and_not_bought_again(start_server, held, environment):
     # A lease this long would hold up the second start, had the first not given it back.
     server = start_server("--workers", "1", "--allow-host", "127.0.0.1", EVALBOOK_LEASE_SECONDS=600, **environment)
@@ -69,6 +70,7 @@ def test_replies_under_way_at_a_stop_are_stored_and_not_bought_again(start_serve
     assert len(held.requests) == 2 * CASES
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_does_not_wait_for_calls(start_server, held):
     server = start_server("--workers", "1", "--allow-host", "127.0.0.1")
     start_both(Api(server, server.new_project()), held)

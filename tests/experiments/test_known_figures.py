@@ -11,6 +11,7 @@ def numbered(values):
     return {str(number): value for number, value in enumerate(values)}
 
 
+@pytest.mark.slow
 def test_gsm8k_from_the_form_to_the_broken_cases_in_a_browser(api, site, page, shared_data):
     file = shared_data / "gsm8k/model_solutions.jsonl"
     rows = [json.loads(line) for line in file.read_text().splitlines()]
@@ -51,6 +52,7 @@ def test_gsm8k_from_the_form_to_the_broken_cases_in_a_browser(api, site, page, s
     assert examples_listed(site, f"experiments/{experiment['id']}") == broken
 
 
+@pytest.mark.slow
 def test_wmt22_four_systems_are_adjusted_for_their_number(api, site, shared_data):
     def lines(name):
         return numbered((shared_data / "wmt22-de-en" / name).read_text().removesuffix("\n").split("\n"))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import pytest
 
 from tests.support.server import EVALBOOK
 
@@ -50,6 +51,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.slow
 def test_it_leaves_the_process_as_it_was_and_a_function_is_the_same_in_another(monkeypatch):
     printed = set()
     for seed in "12":
@@ -70,6 +72,7 @@ def test_an_interrupt_cancels_the_evaluation_and_reaches_the_caller():
     assert json.loads(printed) == [["completed", "pass"], ["cancelled", "inconclusive"]]
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs(tmp_path, monkeypatch):
     for name in ("IPYTHONDIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(name, str(tmp_path / name))

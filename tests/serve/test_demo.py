@@ -1,5 +1,6 @@
 import json
 
+import pytest
 import requests
 
 from evalbook.platform.discovery import modules_of
@@ -34,6 +35,7 @@ def wait_for_demo(server):
     wait_for(lambda: finished() == len(modules_of("evalbook.demo")), "the demo")
 
 
+@pytest.mark.slow
 def test_a_newcomer_is_led_to_the_demo_which_is_added_once(start_server, evalbook):
     server = start_server("--demo", "--workers", "1")
     newcomer = Visitor(server)

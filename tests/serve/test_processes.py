@@ -35,6 +35,7 @@ def test_a_ready_server_is_healthy_and_keeps_its_files_to_itself(server_on):
     assert redis.net_connections("inet") == []
 
 
+@pytest.mark.slow
 def test_killed_children_are_started_again(start_server):
     server = start_server("--workers", "1")
     actor, before = server.new_project(), own_children(server)
@@ -49,6 +50,7 @@ def test_killed_children_are_started_again(start_server):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+@pytest.mark.slow
 def test_nothing_is_left_behind(start_server, ending):
     server = start_server("--workers", "1")
     assert evaluates(server, server.new_project())
@@ -74,6 +76,7 @@ def test_separate_parts_ask_for_redis(evalbook):
     assert (refused.returncode, "EVALBOOK_REDIS_URL" in refused.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_web_and_worker_run_separately(tmp_path, postgresql, request):
     web = SeveralMachines(tmp_path, postgresql.new_database())
     request.addfinalizer(web.stop)

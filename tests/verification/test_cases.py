@@ -79,6 +79,7 @@ def test_the_report_page_shows_failing_tests_and_the_log_as_text(bench):
     assert all(text in page for text in ("&lt;b&gt;adds", "2 is not 3", "<pre>&lt;i&gt;red", "by a sized tmpfs"))
 
 
+@pytest.mark.slow
 def test_humaneval(bench, shared_data):
     api, folder = bench.api, shared_data / "humaneval"
     dataset = api.import_dataset(folder / "HumanEval.jsonl", fields={"id": "task_id", "input": "prompt"})

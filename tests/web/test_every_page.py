@@ -85,6 +85,7 @@ def tab(anonymous_page):
     return anonymous_page
 
 
+@pytest.mark.slow
 def test_every_page_is_accessible_fits_a_phone_and_logs_no_error(demo_server, tab):
     far_end, problems = FakeEndpoint(lambda _: {"output": "fine", "card_id": 1}), []
     try:

@@ -107,6 +107,7 @@ def test_a_spreadsheet_with_outputs_becomes_a_report_and_so_does_a_later_run(new
     expect(page.locator("#progress")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_gsm8k_gives_the_published_counts_with_their_intervals(shared_data, newcomer):
     page, gsm8k = newcomer, shared_data / "gsm8k"
 

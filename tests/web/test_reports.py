@@ -4,6 +4,7 @@ import json
 import re
 from html import unescape
 
+import pytest
 from playwright.sync_api import expect
 
 from evalbook.reports.browse import MOST_SCANNED_CASES
@@ -184,6 +185,7 @@ def test_a_report_is_open_to_viewers_and_hidden_from_other_projects(api, site, s
     assert "Run again" not in viewer.text(path)
 
 
+@pytest.mark.slow
 def test_gsm8k_goes_from_an_upload_to_a_report_that_can_be_searched(api, site, page, shared_data):
     dataset = api.import_dataset(shared_data / "gsm8k/test.jsonl", fields={"input": "question", "expected": "answer"})
     api.create_suite(dataset=dataset, checks=[GSM8K_CHECK])
